@@ -11,17 +11,17 @@ if TYPE_CHECKING:
     from qknn_core.estimators.neighbors import QKNNRegressor as QKNNRegressor
     from qknn_core.estimators.qnn import QNNClassifier as QNNClassifier
     from qknn_core.estimators.selection import ChiSquareSelector as ChiSquareSelector
-    from qknn_core.estimators.storage import load as load
-    from qknn_core.estimators.storage import save as save
     from qknn_core.execution import plan_of as plan_of
     from qknn_core.execution import shot_cap as shot_cap
     from qknn_core.execution import track as track
+    from qknn_core.execution.cluster import cluster as cluster
     from qknn_core.registry import hookimpl as hookimpl
-    from qknn_core.studies.cluster import cluster as cluster
+    from qknn_core.storage import load as load
+    from qknn_core.storage import save as save
     from qknn_core.studies.datasets import load_dataset as load_dataset
     from qknn_core.studies.results import load_results as load_results
     from qknn_core.studies.running import run_study as run_study
-    from qknn_core.studies.tables import read_table as read_table
+    from qknn_core.tables import read_table as read_table
 
 _HOMES = {
     "ChiSquareSelector": "estimators.selection",
@@ -35,12 +35,12 @@ _HOMES = {
     "shot_cap": "execution",
     "run_study": "studies.running",
     "load_results": "studies.results",
-    "cluster": "studies.cluster",
+    "cluster": "execution.cluster",
     "hookimpl": "registry",
-    "load": "estimators.storage",
+    "load": "storage",
     "load_dataset": "studies.datasets",
-    "read_table": "studies.tables",
-    "save": "estimators.storage",
+    "read_table": "tables",
+    "save": "storage",
     "track": "execution",
 }
 __all__ = list(_HOMES)

@@ -15,7 +15,7 @@ import numpy as np
 from qknn_core.circuit import Circuit, Gate, Slot
 from qknn_core.circuit.arrays import Complexes, Floats, Indices, slices, squared_modulus
 from qknn_core.interfaces import States
-from qknn_core.interfaces.states import bloch_of, negative_log
+from qknn_core.numerics.states import bloch_of, negative_log
 from qknn_native import plain
 
 WIDEST_BOND = 64

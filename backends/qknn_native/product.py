@@ -12,7 +12,7 @@ from qknn_core.circuit import Circuit, Part, independent_parts
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.circuit.operations import slot_of
 from qknn_core.interfaces import Neighbors, States
-from qknn_core.interfaces.states import ROUNDING_FLOOR, BlockStates
+from qknn_core.numerics.states import ROUNDING_FLOOR, BlockStates
 from qknn_native import fusion, plain
 from qknn_native.startup import repays_compiled_search
 from qknn_native.threads import in_threads

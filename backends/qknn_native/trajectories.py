@@ -10,7 +10,7 @@ import numpy as np
 from qknn_core.circuit import Channel, Circuit, Gate
 from qknn_core.circuit.arrays import Complexes, Floats, Indices, slices, squared_modulus
 from qknn_core.interfaces import States
-from qknn_core.interfaces.states import BlockStates
+from qknn_core.numerics.states import BlockStates
 from qknn_native import fusion, plain
 
 METHOD = "sampled noise trajectories"

@@ -11,8 +11,8 @@ import numpy as np
 from qknn_core.circuit import Circuit, Operation, independent_parts
 from qknn_core.circuit.arrays import Floats
 from qknn_core.errors import InputError
-from qknn_core.execution.outcomes import on_each_bit
 from qknn_core.interfaces import Distance, Lab, Observable, Pairs, Rows
+from qknn_core.numerics.outcomes import on_each_bit
 
 Z = (1, -1)
 IS_ZERO = (1, 0)

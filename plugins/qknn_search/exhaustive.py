@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from qknn_core.interfaces import Distance, Neighbors, Pairs, Search, select_nearest
-from qknn_core.interfaces.ranking import stack
+from qknn_core.numerics.ranking import stack
 
 
 @dataclass

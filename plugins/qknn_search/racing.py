@@ -9,7 +9,7 @@ import numpy as np
 
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.interfaces import Distance, Neighbors, Pairs, Search, select_nearest
-from qknn_core.interfaces.ranking import stack
+from qknn_core.numerics.ranking import stack
 from qknn_search.exhaustive import ExhaustiveSearch
 
 # The most shots' worth of weight by which an estimate is pulled toward its query's mean distance.

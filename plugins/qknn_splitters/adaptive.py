@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import bdtrc
 
 from qknn_core.circuit.arrays import Array, Floats, Indices
-from qknn_core.interfaces.ranking import Neighbors
 from qknn_core.interfaces.splitter import Calls, Nearest, Partition, SplitBound, Splitter, class_counts
+from qknn_core.numerics.ranking import Neighbors
 from qknn_splitters.groups import EVERY_ROW, ceil_sqrt, means, sums
 
 _RIVALS = 4  # the nearest centres that share a row

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from qknn_core.circuit.arrays import Floats, Indices
-from qknn_core.interfaces.ranking import tie_limit
 from qknn_core.interfaces.splitter import Calls, Nearest, Partition, SplitBound, Splitter, class_counts
+from qknn_core.numerics.ranking import tie_limit
 from qknn_splitters.groups import EVERY_ROW, ceil_sqrt, means, one_of_each
 
 CenterKind = Literal["sample", "mean"]

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from qknn_core.studies.consistency import Comparison, Consistency, check_backends
+from qknn_core.testing.consistency import Comparison, Consistency, check_backends
 
 
 def check(

@@ -14,12 +14,12 @@ from qknn_core.cli.model_options import DEFAULT_MODEL, ModelOptions
 from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.cli.table_options import TableFlags
 from qknn_core.estimators.preprocessing import with_encoding
-from qknn_core.estimators.storage import save
-from qknn_core.estimators.storage.atomic import check_writable
 from qknn_core.execution import track
+from qknn_core.messages import counted, quoted
+from qknn_core.storage import save
+from qknn_core.storage.atomic import check_writable
 from qknn_core.studies.datasets import open_table
-from qknn_core.studies.tables.labelling import description
-from qknn_core.studies.tables.words import counted, quoted
+from qknn_core.tables.labelling import description
 
 
 def fit(

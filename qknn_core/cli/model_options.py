@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from qknn_core.errors import InputError
 from qknn_core.studies.models import MODELS, build_model, option_names
-from qknn_core.studies.tables import Table
+from qknn_core.tables import Table
 
 
 @Parameter(name="*", group="Model")

@@ -16,12 +16,12 @@ from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.cli.table_options import FileFlags
 from qknn_core.errors import InputError
 from qknn_core.estimators.base import QuantumEstimator
-from qknn_core.estimators.storage import read_model, replacing, steps_of
-from qknn_core.estimators.storage.atomic import check_writable
 from qknn_core.execution import track
-from qknn_core.studies.tables.labelling import Written, expected_by, write_predictions
-from qknn_core.studies.tables.matching import NewRows
-from qknn_core.studies.tables.words import counted
+from qknn_core.messages import counted
+from qknn_core.storage import read_model, replacing, steps_of
+from qknn_core.storage.atomic import check_writable
+from qknn_core.tables.labelling import Written, expected_by, write_predictions
+from qknn_core.tables.matching import NewRows
 
 
 def predict(

@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.errors import InputError
-from qknn_core.studies.cluster import cluster as connect
+from qknn_core.execution.cluster import cluster as connect
 from qknn_core.studies.files import read_study
 from qknn_core.studies.presentation import as_plain_text
 from qknn_core.studies.running import Run

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cyclopts import Parameter
 
-from qknn_core.studies.tables.options import FileOptions, TableOptions
+from qknn_core.tables.options import FileOptions, TableOptions
 
 _FLATTENED = Parameter(name="*", group="Table", negative_iterable=(), show_default=False)
 

@@ -1,1 +1,1 @@
-"""The scikit-learn estimators, and saving and loading them."""
+"""The scikit-learn estimators."""

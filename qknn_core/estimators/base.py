@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import BudgetError, InputError
-from qknn_core.estimators.scaling import FeatureRange
+from qknn_core.estimators.scaling import fit_scaler
 from qknn_core.execution import Noise, Plan, Workbench
 from qknn_core.execution.budget import Account, Budget
 from qknn_core.execution.device import DeviceBench, needs_budget
@@ -145,12 +145,15 @@ class QuantumEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _begin_fit(self, X: Floats) -> Floats:
         """Fix what `fit` fixes, from validated rows, and return them scaled."""
+        self._fix_noise_and_seed()
+        self.range_ = fit_scaler(self.scaler, X)
+        return self._scale(X)
+
+    def _fix_noise_and_seed(self) -> None:
         check_choice("scaler", self.scaler, "minmax", None)
         code = None if self.code is None else resolve(Code, self.code)
         self.noise_ = Noise(resolve_all(NoiseModel, self.noise), code)
         self.seed_ = draw_seed(self.random_state)
-        self.range_ = FeatureRange.of(X) if self.scaler else None
-        return self._scale(X)
 
     def _labelled(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Indices]:
         """Validate training rows and their classes; sets `classes_`, and numbers the classes from 0."""

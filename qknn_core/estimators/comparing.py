@@ -13,12 +13,13 @@ from joblib import effective_n_jobs
 from qknn_core.circuit.arrays import Floats, Indices
 from qknn_core.errors import InputError, PluginError
 from qknn_core.estimators.base import QuantumEstimator
+from qknn_core.estimators.encoding import fit_encoding
 from qknn_core.estimators.spreading import cut_evenly, cut_queries, rehearse_tasks, run_tasks
 from qknn_core.execution import Workbench
 from qknn_core.execution.budget import Account, Allowance
 from qknn_core.execution.planning import Rehearsal
 from qknn_core.interfaces import Distance, Encoder, Neighbors, Pairs, Rows, Search, StateSimulator
-from qknn_core.interfaces.ranking import stack
+from qknn_core.numerics.ranking import stack
 from qknn_core.registry import registry, resolve
 
 T = TypeVar("T")
@@ -44,10 +45,16 @@ class ComparingEstimator(QuantumEstimator):
         check_fit(self.encoder_, self.distance_)
         if hasattr(self, "search"):
             resolve(Search, self.search)
-        scaled = super()._begin_fit(X)
-        self.distance_.fit(scaled)
+        self._fix_noise_and_seed()
+        n_neighbors = self._neighbors_compared()
+        self.range_, scaled = fit_encoding(
+            X, self.scaler, self.encoder_, self.distance_, n_neighbors, self.shots
+        )
         self._restore(X.shape[1])
         return scaled
+
+    def _neighbors_compared(self) -> int | None:
+        return getattr(self, "n_neighbors", 1 if hasattr(self, "search") else None)
 
     def _restore(self, n_features: int | None = None) -> None:
         """Build the templates that follow from the fitted plugins. No circuit is run."""

@@ -12,9 +12,9 @@ from qknn_core.circuit import Circuit, Operation, Slot, gate
 from qknn_core.circuit.arrays import Floats, slices
 from qknn_core.execution import Noise, Workbench
 from qknn_core.execution.noise import Preparation
-from qknn_core.execution.outcomes import values_of
 from qknn_core.interfaces import Observable, outcome_bits
 from qknn_core.interfaces.gradients import Differentiator, LossSlopes
+from qknn_core.numerics.outcomes import values_of
 
 _ANGLES_PER_TABLE = 2**23
 

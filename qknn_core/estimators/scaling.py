@@ -39,3 +39,8 @@ class FeatureRange:
 
     def unscale(self, scaled: Floats) -> Floats:
         return self.low + scaled * (self.high - self.low)
+
+
+def fit_scaler(scaler: str | None, X: Floats) -> FeatureRange | None:
+    """The scaling that `scaler` names, learnt from the training rows."""
+    return FeatureRange.of(X) if scaler else None

@@ -12,13 +12,13 @@ from qknn_core.circuit import Circuit, Part, Slot, gate, independent_parts
 from qknn_core.circuit.arrays import Array, Bits, Floats, slices
 from qknn_core.circuit.structure import swap_test_by_group
 from qknn_core.errors import PluginError
-from qknn_core.execution import outcomes
 from qknn_core.execution.budget import Account
 from qknn_core.execution.noise import Noise
-from qknn_core.execution.outcomes import Factor
 from qknn_core.execution.planning import Rehearsal
 from qknn_core.execution.usage import Usage
 from qknn_core.interfaces import Backend, Observable
+from qknn_core.numerics import outcomes
+from qknn_core.numerics.outcomes import Factor
 
 DRAWN = "draws from the exact distribution"
 

@@ -13,7 +13,7 @@ from qknn_core.circuit.structure import without_fixed_tail
 from qknn_core.execution.planning import BlankStates, blank_neighbors
 from qknn_core.execution.runner import Runner
 from qknn_core.interfaces import Neighbors, Rows, States, StateSimulator, select_nearest
-from qknn_core.interfaces.ranking import stack
+from qknn_core.numerics.ranking import stack
 
 # References too many to keep are simulated again for each piece of queries, so those pieces are larger.
 _KEPT_BYTES = 2**30

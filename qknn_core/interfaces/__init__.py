@@ -1,20 +1,21 @@
 """The abstract classes that plugins implement, and the objects they are handed."""
 
 from qknn_core.interfaces.backend import Backend
-from qknn_core.interfaces.bits import outcome_bits, sample_bits
 from qknn_core.interfaces.device import DeviceLimits, JobFailedError, JobQueue, JobStatus, Placed
 from qknn_core.interfaces.distance import Distance, Pairs
 from qknn_core.interfaces.encoder import Encoder
 from qknn_core.interfaces.gradients import Differentiator
-from qknn_core.interfaces.lab import Lab, Observable, Rows
+from qknn_core.interfaces.lab import Lab, Rows
 from qknn_core.interfaces.noise import Code, NoiseModel
 from qknn_core.interfaces.plugin import Plugin, import_extra
-from qknn_core.interfaces.ranking import Neighbors, select_nearest
 from qknn_core.interfaces.remote import RemoteBackend
 from qknn_core.interfaces.search import Search
 from qknn_core.interfaces.simulator import BatchedSimulator, StateSimulator
 from qknn_core.interfaces.splitter import Nearest, Partition, Splitter
-from qknn_core.interfaces.states import States, outcome_probabilities
+from qknn_core.numerics.bits import outcome_bits, sample_bits
+from qknn_core.numerics.outcomes import Observable
+from qknn_core.numerics.ranking import Neighbors, select_nearest
+from qknn_core.numerics.states import States, outcome_probabilities
 
 __all__ = [
     "Backend",

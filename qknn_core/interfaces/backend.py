@@ -13,7 +13,7 @@ from qknn_core.errors import TooWideError
 from qknn_core.interfaces.device import DeviceLimits, JobQueue
 from qknn_core.interfaces.encoder import Encoder
 from qknn_core.interfaces.plugin import Plugin
-from qknn_core.interfaces.ranking import Neighbors
+from qknn_core.numerics.ranking import Neighbors
 
 _AMPLITUDES_PER_BATCH = 2**22
 

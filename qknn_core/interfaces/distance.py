@@ -12,9 +12,10 @@ import numpy as np
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Floats, Indices, slices
 from qknn_core.errors import InputError
-from qknn_core.interfaces.lab import Lab, Observable, Rows
+from qknn_core.interfaces.lab import Lab, Rows
 from qknn_core.interfaces.plugin import Plugin
-from qknn_core.interfaces.ranking import Neighbors
+from qknn_core.numerics.outcomes import Observable
+from qknn_core.numerics.ranking import Neighbors
 
 _PAIRS_PER_BLOCK = 2**21
 _ANGLES_PER_TABLE = 2**22

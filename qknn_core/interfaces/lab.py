@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from qknn_core.circuit import Channel, Circuit
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.interfaces.backend import Backend
-from qknn_core.interfaces.ranking import Neighbors
-from qknn_core.interfaces.states import States
-
-Observable = Mapping[tuple[int, ...], ArrayLike]
-"""A product of functions of the measured bits.
-
-A key lists positions in `Circuit.measured`, and its value is that factor for each of their outcomes:
-`{(0,): (1, -1)}` is Z on the first bit. The bits of one factor must be joined by gates.
-"""
+from qknn_core.numerics.outcomes import Observable
+from qknn_core.numerics.ranking import Neighbors
+from qknn_core.numerics.states import States
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from abc import abstractmethod
 
 from qknn_core.interfaces.distance import Distance, Pairs
 from qknn_core.interfaces.plugin import Plugin
-from qknn_core.interfaces.ranking import Neighbors
+from qknn_core.numerics.ranking import Neighbors
 
 
 class Search(Plugin):

@@ -11,8 +11,8 @@ import numpy as np
 from qknn_core.circuit import Channel, Circuit, Part, independent_parts
 from qknn_core.circuit.arrays import Array, Bits, Complexes, Floats, slices, squared_modulus
 from qknn_core.interfaces.backend import Backend
-from qknn_core.interfaces.bits import sample_bits
-from qknn_core.interfaces.states import BlockStates, States, lead_with, outcome_probabilities, reduced_density
+from qknn_core.numerics.bits import sample_bits
+from qknn_core.numerics.states import BlockStates, States, lead_with, outcome_probabilities, reduced_density
 
 UNKNOWN_WIDTH = 24
 """The qubits assumed of a device that does not say how many it has."""

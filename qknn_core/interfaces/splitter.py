@@ -10,7 +10,7 @@ import numpy as np
 
 from qknn_core.circuit.arrays import Floats, Indices
 from qknn_core.interfaces.plugin import Plugin
-from qknn_core.interfaces.ranking import Neighbors
+from qknn_core.numerics.ranking import Neighbors
 
 Centers = Indices | Floats
 """Either indices of training rows, shape (centres,), or new points, shape (centres, features)."""

@@ -17,7 +17,7 @@ from qknn_core.registry import HOOKS
 from qknn_core.studies.baseline import matching_candidates, shared_options
 from qknn_core.studies.models import BASELINE, selection
 from qknn_core.studies.splits import Protocol
-from qknn_core.studies.tables import Table
+from qknn_core.tables import Table
 
 FIGURES = ("accuracy", "noise", "confusion", "roc", "balls", "circuits")
 

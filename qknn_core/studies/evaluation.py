@@ -10,10 +10,10 @@ import numpy as np
 
 from qknn_core.circuit.arrays import Floats, Indices
 from qknn_core.execution import track
+from qknn_core.progress import Progress
 from qknn_core.studies.design import Arm, Data, digest
 from qknn_core.studies.metrics import score
 from qknn_core.studies.models import BASELINE, Options, build_model, final_step
-from qknn_core.studies.progress import Progress
 from qknn_core.studies.splits import Protocol
 
 Record = dict[str, Any]

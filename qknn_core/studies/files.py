@@ -16,7 +16,7 @@ from qknn_core.studies.grid import MAX_CELLS, expand
 from qknn_core.studies.keys import Keys, at
 from qknn_core.studies.metrics import METRICS
 from qknn_core.studies.splits import Protocol
-from qknn_core.studies.tables import TableOptions
+from qknn_core.tables import TableOptions
 
 BUNDLED = Path(__file__).with_name("bundled")
 

@@ -19,7 +19,7 @@ from qknn_core.interfaces import Code, Distance, Encoder, NoiseModel
 from qknn_core.registry import HOOKS, resolve, resolve_all
 
 if TYPE_CHECKING:
-    from qknn_core.studies.tables import Table
+    from qknn_core.tables import Table
 
 Options = Mapping[str, Any]
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qknn_core.messages import counted
 from qknn_core.studies.evaluation import Record
 from qknn_core.studies.metrics import METRICS
 from qknn_core.studies.results import Results
-from qknn_core.studies.tables.words import counted
 
 _MOST_SENTENCES = 3
 

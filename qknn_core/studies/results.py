@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qknn_core.errors import InputError
-from qknn_core.estimators.storage import replacing
+from qknn_core.storage import replacing
 from qknn_core.studies.design import Data
 from qknn_core.studies.evaluation import Record
-from qknn_core.studies.tables import write_csv
+from qknn_core.tables import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd

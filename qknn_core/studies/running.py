@@ -16,11 +16,11 @@ from qknn_core.errors import BudgetError, InputError, QknnError
 from qknn_core.estimators.base import check_count
 from qknn_core.execution import shot_cap
 from qknn_core.interfaces import Backend
+from qknn_core.progress import Progress
 from qknn_core.registry import resolve
 from qknn_core.studies.design import Study
 from qknn_core.studies.evaluation import Cell, Record
 from qknn_core.studies.pooling import collect, versions
-from qknn_core.studies.progress import Progress
 from qknn_core.studies.results import FORMAT, Results, read_json, write_json
 
 _log = logging.getLogger("qknn")

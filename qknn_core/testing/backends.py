@@ -6,7 +6,7 @@ import numpy as np
 
 from qknn_core.circuit import Circuit, Slot, gate
 from qknn_core.interfaces import Backend
-from qknn_core.studies.consistency import check_backends, local_simulator
+from qknn_core.testing.consistency import check_backends, local_simulator
 from qknn_core.testing.rules import checked, require
 
 _SHOTS = 5000

@@ -16,7 +16,7 @@ from qknn_core.estimators.neighbors import QKNNClassifier
 from qknn_core.execution import Workbench
 from qknn_core.interfaces import Backend, Distance, Encoder, Pairs, Search, Splitter
 from qknn_core.registry import resolve
-from qknn_core.studies.consistency import REFERENCE
+from qknn_core.testing.consistency import REFERENCE
 from qknn_core.testing.rules import checked, clusters, require, require_close
 
 _ENCODER_FOR = {None: "phase", "angles": "phase", "amplitudes": "amplitude", "bits": "basis"}

@@ -8,8 +8,8 @@ from qknn_core.circuit import Channel, Circuit, Slot, gate
 from qknn_core.estimators.kernel import QuantumKernel
 from qknn_core.interfaces import Backend, Code, NoiseModel
 from qknn_core.registry import resolve
-from qknn_core.studies.consistency import REFERENCE
-from qknn_core.studies.consistency_cases import protected_outcomes
+from qknn_core.testing.consistency import REFERENCE
+from qknn_core.testing.consistency_cases import protected_outcomes
 from qknn_core.testing.rules import checked, clusters, require, require_close
 
 

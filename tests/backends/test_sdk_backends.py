@@ -13,7 +13,7 @@ from qknn_core.circuit import Channel, Circuit, Slot, controlled, gate
 from qknn_core.errors import MissingDependencyError, PluginError, TooWideError
 from qknn_core.interfaces import Backend
 from qknn_core.registry import resolve
-from qknn_core.studies.consistency_cases import random_circuit
+from qknn_core.testing.consistency_cases import random_circuit
 
 REFERENCE = resolve(Backend, "native:reference=true")
 NO_ANGLES = np.empty((1, 0))

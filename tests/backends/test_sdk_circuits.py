@@ -26,8 +26,8 @@ from qknn_core.circuit import Circuit
 from qknn_core.errors import InputError
 from qknn_core.interfaces import Backend
 from qknn_core.registry import resolve
-from qknn_core.studies.consistency_cases import random_circuit
 from qknn_core.testing import check_encoder
+from qknn_core.testing.consistency_cases import random_circuit
 from qknn_pennylane import to_pennylane
 from qknn_qiskit import QiskitEncoder, to_qiskit
 

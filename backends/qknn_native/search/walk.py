@@ -10,8 +10,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qknn_core.circuit.arrays import Array
-from qknn_core.interfaces.ranking import tie_limit
-from qknn_core.interfaces.states import ROUNDING_FLOOR
+from qknn_core.numerics.ranking import tie_limit
+from qknn_core.numerics.states import ROUNDING_FLOOR
 from qknn_native.search.compiling import compiled, inlined
 from qknn_native.search.simd import LANES, QUERIES, scan_circles, scan_distances, scan_spheres
 from qknn_native.search.tree import Tree, middle_of

@@ -11,7 +11,7 @@ import numpy as np
 from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
 from qknn_core.interfaces import Distance, Lab, Neighbors, Pairs, Search, select_nearest
-from qknn_core.interfaces.ranking import stack
+from qknn_core.numerics.ranking import stack
 from qknn_core.registry import describe
 from qknn_search.minimum.emulated import EmulatedRuns
 from qknn_search.minimum.executed import ExecutedRuns, check_size, memory_bits

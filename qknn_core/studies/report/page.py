@@ -13,7 +13,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from qknn_core.estimators.storage import replacing
+from qknn_core.storage import replacing
 from qknn_core.studies.presentation import Grid
 
 _WIDE_INCHES = 8

@@ -8,7 +8,7 @@ from qknn_core.circuit import Circuit, Slot, gate
 from qknn_core.errors import TooWideError
 from qknn_core.execution import workbench
 from qknn_core.interfaces import Encoder
-from qknn_core.interfaces.states import BlockStates
+from qknn_core.numerics.states import BlockStates
 from qknn_core.registry import resolve
 from qknn_native import NativeBackend, chain, density, fusion, plain, product, trajectories
 from support.matrices import density_matrix, probabilities, random_circuit, unitary

@@ -12,7 +12,7 @@ from qknn_core.circuit.qasm import to_qasm
 from qknn_core.interfaces import Backend
 from qknn_core.registry import resolve
 from qknn_core.studies.circuits import build_circuit
-from qknn_core.studies.consistency_cases import random_circuit
+from qknn_core.testing.consistency_cases import random_circuit
 
 
 def test_text_shows_controls_crossings_slots_and_noise():

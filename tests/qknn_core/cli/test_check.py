@@ -8,8 +8,8 @@ from qknn_core.errors import InputError
 from qknn_core.interfaces import Distance, Encoder
 from qknn_core.interfaces.device import DeviceLimits
 from qknn_core.registry import registered, registry
-from qknn_core.studies import consistency
-from qknn_core.studies.consistency import check_backends
+from qknn_core.testing import consistency
+from qknn_core.testing.consistency import check_backends
 from support.broken_backends import DropsNoise, ReversedBits, Sound, WrongSign
 
 

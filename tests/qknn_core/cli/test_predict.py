@@ -10,7 +10,7 @@ import pytest
 
 from qknn_core import QKNNClassifier, load, read_table, save
 from qknn_core.cli import main
-from qknn_core.studies.tables import delimited
+from qknn_core.tables import delimited
 
 RNG = np.random.default_rng(0)
 TRAIN = pd.DataFrame(

@@ -7,7 +7,7 @@ import sklearn.datasets
 from qknn_core import load_dataset
 from qknn_core.errors import InputError
 from qknn_core.studies.datasets import open_table
-from qknn_core.studies.tables import TableOptions
+from qknn_core.tables import TableOptions
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from qknn_core import read_table
 from qknn_core.errors import InputError
-from qknn_core.studies.tables import delimited, limits
+from qknn_core.tables import delimited, limits
 
 
 def assert_refused_in_little_memory(path, message):

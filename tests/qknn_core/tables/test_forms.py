@@ -9,7 +9,7 @@ import pytest
 
 from qknn_core import read_table
 from qknn_core.errors import InputError
-from qknn_core.studies.tables import delimited
+from qknn_core.tables import delimited
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(

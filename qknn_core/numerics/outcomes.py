@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from qknn_core.circuit.arrays import Array, Bits, Floats
 from qknn_core.errors import InputError
-from qknn_core.interfaces import Observable, outcome_bits
+from qknn_core.numerics.bits import outcome_bits
+
+Observable = Mapping[tuple[int, ...], ArrayLike]
+"""A product of functions of the measured bits.
+
+A key lists positions in `Circuit.measured`, and its value is that factor for each of their outcomes:
+`{(0,): (1, -1)}` is Z on the first bit. The bits of one factor must be joined by gates.
+"""
 
 _WIDEST_DISTRIBUTION = 26
 

@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
-from qknn_core.studies.tables.header import Layout, Record, column_names, extent
-from qknn_core.studies.tables.words import counted, is_word, quoted
+from qknn_core.messages import counted, quoted
+from qknn_core.tables.header import Layout, Record, column_names, extent
+from qknn_core.tables.words import is_word
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 

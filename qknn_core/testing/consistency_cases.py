@@ -16,7 +16,7 @@ from qknn_core.estimators.comparing import check_fit
 from qknn_core.estimators.neighbors import QKNNClassifier
 from qknn_core.execution import Noise, Workbench
 from qknn_core.interfaces import Backend, Code, Distance, Encoder, NoiseModel, Plugin, StateSimulator
-from qknn_core.interfaces.states import reduced_density
+from qknn_core.numerics.states import reduced_density
 from qknn_core.registry import options_of, registry, resolve
 from qknn_core.studies.circuits import build_circuit
 

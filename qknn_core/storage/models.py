@@ -10,18 +10,18 @@ from sklearn.pipeline import Pipeline
 
 from qknn_core.errors import InputError
 from qknn_core.estimators.scaling import FeatureRange
-from qknn_core.estimators.storage.plugins import (
+from qknn_core.execution import Noise
+from qknn_core.interfaces import Code, NoiseModel
+from qknn_core.registry import resolve, resolve_all
+from qknn_core.storage.plugins import (
     KINDS,
     pack_backend,
     pack_plugin,
     unpack_backend,
     unpack_plugin,
 )
-from qknn_core.estimators.storage.schema import SCHEMAS, Schema
-from qknn_core.estimators.storage.values import NotStorableError, Packer, Unpacker
-from qknn_core.execution import Noise
-from qknn_core.interfaces import Code, NoiseModel
-from qknn_core.registry import resolve, resolve_all
+from qknn_core.storage.schema import SCHEMAS, Schema
+from qknn_core.storage.values import NotStorableError, Packer, Unpacker
 
 _INPUT = ("n_features_in", "feature_names_in")
 

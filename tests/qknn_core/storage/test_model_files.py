@@ -42,10 +42,10 @@ from qknn_core import (
 )
 from qknn_core.errors import InputError, PluginError
 from qknn_core.estimators.preprocessing import with_encoding
-from qknn_core.estimators.storage import steps_of
-from qknn_core.estimators.storage.files import VERSION
-from qknn_core.estimators.storage.schema import SCHEMAS
 from qknn_core.registry import registered
+from qknn_core.storage import steps_of
+from qknn_core.storage.files import VERSION
+from qknn_core.storage.schema import SCHEMAS
 from qknn_encoders import PhaseEncoder
 from qknn_native.backend import NativeBackend
 

@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from qknn_core.errors import InputError
-from qknn_core.studies.tables.header import Record, extent, find_layout
-from qknn_core.studies.tables.limits import MAX_LINE, check_size, most_rows
-from qknn_core.studies.tables.options import FileOptions
-from qknn_core.studies.tables.rows import Block, RowSorter, Source, parsing
+from qknn_core.tables.header import Record, extent, find_layout
+from qknn_core.tables.limits import MAX_LINE, check_size, most_rows
+from qknn_core.tables.options import FileOptions
+from qknn_core.tables.rows import Block, RowSorter, Source, parsing
 
 _CHUNK = 2**22
 _HEAD = 2**16

@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import InputError
-from qknn_core.studies.tables.cells import CellReader, Levels
-from qknn_core.studies.tables.words import MISSING_TEXT, abridged, fold_value, is_number, quoted
+from qknn_core.messages import abridged, quoted
+from qknn_core.tables.cells import CellReader, Levels
+from qknn_core.tables.words import MISSING_TEXT, fold_value, is_number
 
 _HEAD_ROWS = 10_000
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}|\d\d?:\d\d)([ T:,].*)?$"

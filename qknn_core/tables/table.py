@@ -11,7 +11,7 @@ import pandas as pd
 
 from qknn_core.circuit.arrays import Array, Indices, slices
 from qknn_core.errors import InputError
-from qknn_core.studies.tables.words import counted, quoted
+from qknn_core.messages import counted, quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,11 @@ from qknn_core.circuit.arrays import Array, Floats, slices
 from qknn_core.errors import InputError
 from qknn_core.estimators.base import QuantumEstimator
 from qknn_core.estimators.preprocessing import TableEncoder
-from qknn_core.estimators.storage import StoredModel, steps_of
-from qknn_core.studies.tables.header import column_names
-from qknn_core.studies.tables.matching import Expected, NewRows
-from qknn_core.studies.tables.spreadsheet import write_csv
-from qknn_core.studies.tables.table import Table
+from qknn_core.storage import StoredModel, steps_of
+from qknn_core.tables.header import column_names
+from qknn_core.tables.matching import Expected, NewRows
+from qknn_core.tables.spreadsheet import write_csv
+from qknn_core.tables.table import Table
 
 _CELLS_PER_CALL = 2**22
 

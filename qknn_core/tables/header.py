@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qknn_core.errors import InputError
-from qknn_core.studies.tables.limits import check_size
-from qknn_core.studies.tables.words import LABEL_NAMES, fold, is_number, is_word, quoted
+from qknn_core.messages import quoted
+from qknn_core.tables.limits import check_size
+from qknn_core.tables.words import LABEL_NAMES, fold, is_number, is_word
 
 Record = tuple[int, list[str]]
 """A row's line number, from 1, and its cells."""

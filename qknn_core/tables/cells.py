@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import InputError
-from qknn_core.studies.tables.options import FileOptions
-from qknn_core.studies.tables.words import MISSING_NUMBER, MISSING_TEXT, is_number, is_word, quoted
+from qknn_core.messages import quoted
+from qknn_core.tables.options import FileOptions
+from qknn_core.tables.words import MISSING_NUMBER, MISSING_TEXT, is_number, is_word
 
 _SIGNS = r"^(-?)[$€£¥] ?| ?[%$€£¥]$"
 _ACCOUNTING_MINUS = r"^\((.*\d.*)\)$|^(.*\d)-$"

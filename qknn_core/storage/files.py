@@ -16,8 +16,8 @@ import numpy as np
 
 from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError, QknnError
-from qknn_core.estimators.storage.atomic import replacing
-from qknn_core.estimators.storage.values import Packer, Unpacker
+from qknn_core.storage.atomic import replacing
+from qknn_core.storage.values import Packer, Unpacker
 
 FORMAT = "qknn-model"
 VERSION = 1
@@ -40,7 +40,7 @@ def save(model: Any, path: str | os.PathLike[str], *, table: dict[str, Any] | No
 
     It holds the training rows. It holds no code, credentials, SDK objects or budget.
     """
-    from qknn_core.estimators.storage.models import pack_model
+    from qknn_core.storage.models import pack_model
 
     pack = Packer()
     manifest = {
@@ -96,7 +96,7 @@ def steps_of(model: Any) -> list[Any]:
 
 
 def _read(archive: zipfile.ZipFile, size: int) -> StoredModel:
-    from qknn_core.estimators.storage.models import unpack_model
+    from qknn_core.storage.models import unpack_model
 
     @cache
     def read_array(name: str) -> Array:

@@ -14,15 +14,16 @@ import pyarrow.compute as pc
 
 from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
-from qknn_core.studies.tables import roles
-from qknn_core.studies.tables.cells import CellReader
-from qknn_core.studies.tables.columns import Column
-from qknn_core.studies.tables.formats import blaming, open_source
-from qknn_core.studies.tables.limits import MAX_CLASSES, check_size
-from qknn_core.studies.tables.options import TableOptions
-from qknn_core.studies.tables.rows import Source
-from qknn_core.studies.tables.table import Table
-from qknn_core.studies.tables.words import MISSING_TEXT, abridged, counted, listed, locate, locate_all, quoted
+from qknn_core.messages import abridged, counted, listed, quoted
+from qknn_core.tables import roles
+from qknn_core.tables.cells import CellReader
+from qknn_core.tables.columns import Column
+from qknn_core.tables.formats import blaming, open_source
+from qknn_core.tables.limits import MAX_CLASSES, check_size
+from qknn_core.tables.options import TableOptions
+from qknn_core.tables.rows import Source
+from qknn_core.tables.table import Table
+from qknn_core.tables.words import MISSING_TEXT, locate, locate_all
 
 
 def read_table(path: str | os.PathLike[str], target: str | int | None = None, **options: Any) -> Table:

@@ -13,12 +13,13 @@ import numpy as np
 import pyarrow as pa
 
 from qknn_core.errors import InputError
-from qknn_core.studies.tables import limits
-from qknn_core.studies.tables.delimited import open_text, read_delimited
-from qknn_core.studies.tables.header import column_names, find_layout
-from qknn_core.studies.tables.options import FileOptions
-from qknn_core.studies.tables.rows import Block, RowSorter, Source, parsing
-from qknn_core.studies.tables.words import listed, locate, quoted
+from qknn_core.messages import listed, quoted
+from qknn_core.tables import limits
+from qknn_core.tables.delimited import open_text, read_delimited
+from qknn_core.tables.header import column_names, find_layout
+from qknn_core.tables.options import FileOptions
+from qknn_core.tables.rows import Block, RowSorter, Source, parsing
+from qknn_core.tables.words import locate
 
 _CELLS_PER_BLOCK = 2**19
 _UNSUPPORTED = (".json", ".jsonl", ".xml", ".html", ".zip", ".xz", ".npy", ".npz", ".pkl", ".qknn")

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from qknn_core.errors import InputError
-from qknn_core.studies.tables.columns import Column
-from qknn_core.studies.tables.words import LABEL_NAMES, abridged, fold, quoted
+from qknn_core.messages import abridged, quoted
+from qknn_core.tables.columns import Column
+from qknn_core.tables.words import LABEL_NAMES, fold
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\s_.\-])?(id|uuid|guid|identifier)|id[\s_.\-].*|(row|sample|patient|user|customer|case)id"

@@ -12,7 +12,7 @@ import numpy as np
 from qknn_core.circuit import PAULIS
 from qknn_core.circuit.arrays import Array, Complexes, Floats, Indices, slices, squared_modulus
 from qknn_core.errors import InputError
-from qknn_core.interfaces.ranking import Neighbors, contenders, kth_bound, nearest_among, stack
+from qknn_core.numerics.ranking import Neighbors, contenders, kth_bound, nearest_among, stack
 
 ROUNDING_FLOOR = 1e-24
 """A squared amplitude below this is rounding error, and counts as zero."""

@@ -15,22 +15,14 @@ import pyarrow.compute as pc
 
 from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
-from qknn_core.studies.tables import roles
-from qknn_core.studies.tables.cells import CellReader, as_strings
-from qknn_core.studies.tables.columns import Column, categorical
-from qknn_core.studies.tables.formats import blaming, open_source
-from qknn_core.studies.tables.options import FileOptions
-from qknn_core.studies.tables.rows import Block, Source
-from qknn_core.studies.tables.words import (
-    abridged,
-    counted,
-    fold,
-    fold_value,
-    listed,
-    locate_all,
-    named,
-    quoted,
-)
+from qknn_core.messages import abridged, counted, listed, quoted
+from qknn_core.tables import roles
+from qknn_core.tables.cells import CellReader, as_strings
+from qknn_core.tables.columns import Column, categorical
+from qknn_core.tables.formats import blaming, open_source
+from qknn_core.tables.options import FileOptions
+from qknn_core.tables.rows import Block, Source
+from qknn_core.tables.words import fold, fold_value, locate_all, named
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
+from qknn_core.messages import listed, quoted
 
 _MISSING_IN_TEXT = "? NA N/A n/a NaN nan NULL null #N/A <NA>"
 MISSING_TEXT = ("", *_MISSING_IN_TEXT.split())
@@ -37,25 +37,6 @@ def fold(name: str) -> str:
 def fold_value(value: str) -> str:
     """A category without letter case, repeated spaces and a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
-
-
-def quoted(text: object) -> str:
-    """Users' text for a message: short, on one line, and with terminal codes spelt out."""
-    text = str(text)
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    return abridged([quoted(name) for name in names], most)
-
-
-def abridged(items: Sequence[object] | Array, most: int = 12) -> str:
-    shown = ", ".join(map(str, items[:most]))
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def named(wanted: str, names: Sequence[str]) -> int | None:

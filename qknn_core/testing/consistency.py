@@ -12,7 +12,7 @@ from qknn_core.circuit.arrays import Floats
 from qknn_core.errors import InputError, MissingDependencyError, PluginError
 from qknn_core.interfaces import Backend
 from qknn_core.registry import describe, is_installed, registry, resolve
-from qknn_core.studies.consistency_cases import Case, cases
+from qknn_core.testing.consistency_cases import Case, cases
 
 REFERENCE = "native:reference=true"
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from qknn_core.errors import PluginError
-from qknn_core.estimators.storage.values import NotStorableError, Packer, Unpacker
 from qknn_core.interfaces import Backend, Plugin
 from qknn_core.registry import HOOKS, registry
+from qknn_core.storage.values import NotStorableError, Packer, Unpacker
 
 KINDS = {kind.kind: kind for kind in HOOKS}
 

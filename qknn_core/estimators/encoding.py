@@ -1,0 +1,25 @@
+"""Fit the classical steps between a table and its angles: the scaler, the distance and the encoder."""
+
+from __future__ import annotations
+
+from qknn_core.circuit.arrays import Floats
+from qknn_core.estimators.scaling import FeatureRange, fit_scaler
+from qknn_core.interfaces import Distance, Encoder
+
+
+def fit_encoding(
+    X: Floats,
+    scaler: str | None,
+    encoder: Encoder,
+    distance: Distance,
+    n_neighbors: int | None,
+    shots: int | None,
+) -> tuple[FeatureRange | None, Floats]:
+    """Fit the plugins in place, and return the scaling with the scaled rows.
+
+    `n_neighbors` is how many neighbours will be ranked, or None for a kernel, which uses every pair.
+    """
+    feature_range = fit_scaler(scaler, X)
+    scaled = X.copy() if feature_range is None else feature_range.scale(X)
+    distance.fit(scaled)
+    return feature_range, scaled
