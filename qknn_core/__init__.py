@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from qknn_core.storage import save as save
     from qknn_core.studies.datasets import load_dataset as load_dataset
     from qknn_core.studies.results import load_results as load_results
-    from qknn_core.studies.running import run_study as run_study
+    from qknn_core.studies.run.running import run_study as run_study
     from qknn_core.tables import read_table as read_table
 
 _HOMES = {
@@ -33,7 +33,7 @@ _HOMES = {
     "QuantumKernel": "estimators.kernel",
     "plan_of": "execution",
     "shot_cap": "execution",
-    "run_study": "studies.running",
+    "run_study": "studies.run.running",
     "load_results": "studies.results",
     "cluster": "execution.cluster",
     "hookimpl": "registry",

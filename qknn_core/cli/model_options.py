@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from sklearn.base import BaseEstimator
 
 from qknn_core.errors import InputError
-from qknn_core.studies.models import MODELS, build_model, option_names
+from qknn_core.studies.spec.models import MODELS, build_model, option_names
 from qknn_core.tables import Table
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from qknn_core.studies.reproduction import Reproduction
+from qknn_core.studies.papers.reproduction import Reproduction
 
 
 def reproduce(

@@ -14,11 +14,11 @@ from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.cli.table_options import TableFlags
 from qknn_core.errors import InputError, TooWideError
 from qknn_core.studies.datasets import open_table
-from qknn_core.studies.design import Arm, Data, Study, label_for, with_baselines
-from qknn_core.studies.models import build_model, selection
-from qknn_core.studies.presentation import as_plain_text
-from qknn_core.studies.running import Run
-from qknn_core.studies.splits import Protocol
+from qknn_core.studies.report.text import as_plain_text
+from qknn_core.studies.run.running import Run
+from qknn_core.studies.spec.models import build_model, selection
+from qknn_core.studies.spec.splits import Protocol
+from qknn_core.studies.spec.study import Arm, Data, Study, label_for, with_baselines
 
 _log = logging.getLogger("qknn")
 
@@ -71,7 +71,7 @@ def run(
     if results is None:
         return
     facts = results.document["datasets"][rows.name]
-    print(dumps(facts | results.document) if json else as_plain_text(results), flush=True)
+    print(dumps(facts | results.document) if json else as_plain_text(results.document), flush=True)
     if report:
         results.report(report)
         _log.info("Wrote %s", report)

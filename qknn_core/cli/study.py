@@ -13,9 +13,9 @@ from cyclopts import Parameter
 from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.errors import InputError
 from qknn_core.execution.cluster import cluster as connect
-from qknn_core.studies.files import read_study
-from qknn_core.studies.presentation import as_plain_text
-from qknn_core.studies.running import Run
+from qknn_core.studies.report.text import as_plain_text
+from qknn_core.studies.run.running import Run
+from qknn_core.studies.spec.files import read_study
 
 
 def study(
@@ -56,7 +56,7 @@ def study(
         )
     if results is None:
         return 0
-    print(dumps(results.document) if json else as_plain_text(results), flush=True)
+    print(dumps(results.document) if json else as_plain_text(results.document), flush=True)
     results.report(folder / "report.html")
     logging.getLogger("qknn").info("Wrote %s, with the tables beside it.", folder / "report.html")
     return int(bool(results.failures))

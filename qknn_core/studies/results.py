@@ -12,8 +12,7 @@ import numpy as np
 
 from qknn_core.errors import InputError
 from qknn_core.storage import replacing
-from qknn_core.studies.design import Data
-from qknn_core.studies.evaluation import Record
+from qknn_core.studies.spec.study import Data, Record
 from qknn_core.tables import write_csv
 
 if TYPE_CHECKING:
@@ -69,9 +68,9 @@ class Results:
 
     def report(self, path: str | Path) -> None:
         """Write a self-contained HTML page, and its figures as PNG and PDF in a folder beside it."""
-        from qknn_core.studies.report import write_report
+        from qknn_core.studies.report.contents import write_report
 
-        write_report(self, Path(path))
+        write_report(self.document, self.data, Path(path))
 
     def _summary_rows(self) -> Iterator[Record]:
         for arm in self.arms:

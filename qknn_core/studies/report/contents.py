@@ -7,12 +7,10 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from qknn_core.studies import presentation as words
-from qknn_core.studies.evaluation import Record
-from qknn_core.studies.models import BASELINE
-from qknn_core.studies.report import figures, illustrations
+from qknn_core.studies.report import figures, illustrations, text
 from qknn_core.studies.report.page import Section, write_page
-from qknn_core.studies.results import Results
+from qknn_core.studies.spec.models import BASELINE
+from qknn_core.studies.spec.study import Data, Record
 
 METHOD = (
     "Every model sees the same stratified splits, and rows with equal features stay on one side of each. "
@@ -33,68 +31,67 @@ _MOST_CURVES = 8
 _MOST_MATRICES = 6
 
 
-def write_report(results: Results, path: Path) -> None:
+def write_report(document: Record, data: dict[str, Data], path: Path) -> None:
     with figures.style():
-        section, method = section_of(results), Section("Method")
+        section, method = section_of(document, data), Section("Method")
         method.text(*METHOD, tone="small")
-        write_page(path, results.document["title"], [section, method])
+        write_page(path, document["title"], [section, method])
 
 
-def section_of(results: Results, name: str = "") -> Section:
+def section_of(document: Record, data: dict[str, Data], name: str = "") -> Section:
     """Call this, and write the page, inside `figures.style()`. A study among several has a `name`."""
-    document = results.document
     section = Section(document["title"] if name else "", name)
     section.text(*document["description"].strip().split("\n\n"))
-    section.text(*words.verdict(results), tone="verdict")
-    section.text(*words.caveats(results), tone="warning")
-    section.table("Published beside measured", words.published_table(results))
+    section.text(*text.verdict(document), tone="verdict")
+    section.text(*text.caveats(document), tone="warning")
+    section.table("Published beside measured", text.published_table(document))
     for dataset in document["datasets"]:
-        if arms := words.arms_on(results, dataset):
-            _describe(section, results, dataset, arms)
-            _illustrate(section, results, dataset, arms)
-    if "circuits" in document["figures"] and (circuits := illustrations.circuits(results.arms)):
+        if arms := text.arms_on(document, dataset):
+            _describe(section, document, dataset, arms)
+            _illustrate(section, document, dataset, arms, data)
+    if "circuits" in document["figures"] and (circuits := illustrations.circuits(document["results"])):
         section.heading("Circuits")
         caption = f"Each template for {illustrations.DRAWN_FEATURES} features, without noise."
         section.figures(caption, circuits)
-    versions = sorted({version for arm in results.arms for version in arm["versions"]})
+    versions = sorted({version for arm in document["results"] for version in arm["versions"]})
     seeds = ", ".join(map(str, document["seeds"]))
     section.text(f"Seeds: {seeds}. Measured with {', '.join(versions) or 'nothing'}.", tone="small")
     return section
 
 
-def _describe(section: Section, results: Results, name: str, arms: list[Record]) -> None:
-    facts = results.document["datasets"][name]
-    section.heading(words.describe_data(name, facts))
-    protocol = results.document["protocol"]["text"]
+def _describe(section: Section, document: Record, name: str, arms: list[Record]) -> None:
+    facts = document["datasets"][name]
+    section.heading(text.describe_data(name, facts))
+    protocol = document["protocol"]["text"]
     section.text(" ".join([f"{protocol[0].upper()}{protocol[1:]}.", *facts["notes"]]), tone="small")
-    section.table("Scores", words.scores_table(arms))
-    _chart(section, results, name, arms)
-    section.table("Accuracy against classical k-NN", words.tests_table(arms), folded=bool(section.name))
-    section.table("Cost", words.costs_table(arms), folded=bool(section.name))
-    section.text(*words.remarks(arms), tone="small")
+    section.table("Scores", text.scores_table(arms))
+    _chart(section, document, name, arms)
+    section.table("Accuracy against classical k-NN", text.tests_table(arms), folded=bool(section.name))
+    section.table("Cost", text.costs_table(arms), folded=bool(section.name))
+    section.text(*text.remarks(arms), tone="small")
 
 
-def _noise_figure(results: Results, dataset: str) -> Figure | None:
-    arms = words.arms_on(results, dataset)
+def _noise_figure(document: Record, dataset: str) -> Figure | None:
+    arms = text.arms_on(document, dataset)
     noisy = [arm for arm in arms if arm["noise_level"] is not None]
     baselines = [arm for arm in arms if arm["id"] in {each["baseline"] for each in noisy}]
-    published = [entry for entry in _published(results, dataset) if entry["noise_level"] is not None]
+    published = [entry for entry in _published(document, dataset) if entry["noise_level"] is not None]
     return figures.noise_curves(dataset, noisy, baselines, published) if noisy else None
 
 
-def _published(results: Results, dataset: str) -> list[Record]:
-    return [e for e in results.document["published"] if (e["dataset"], e["metric"]) == (dataset, "accuracy")]
+def _published(document: Record, dataset: str) -> list[Record]:
+    return [e for e in document["published"] if (e["dataset"], e["metric"]) == (dataset, "accuracy")]
 
 
-def _chart(section: Section, results: Results, name: str, arms: list[Record]) -> None:
-    document, wanted = results.document, results.document["figures"]
-    if "noise" in wanted and (curves := _noise_figure(results, name)):
+def _chart(section: Section, document: Record, name: str, arms: list[Record]) -> None:
+    wanted = document["figures"]
+    if "noise" in wanted and (curves := _noise_figure(document, name)):
         section.figures("Mean accuracy under noise, with 95% bands.", {f"{name} noise": curves})
     plain = _least_noisy(arms)
     charts, captions = {}, []
     if "accuracy" in wanted:
         charts[f"{name} accuracy"] = figures.accuracy(
-            name, plain if len(plain) <= _MOST_BARS else _some(plain, _MOST_BARS), _published(results, name)
+            name, plain if len(plain) <= _MOST_BARS else _some(plain, _MOST_BARS), _published(document, name)
         )
         captions.append("Mean accuracy with its 95% interval; ticks mark single splits.")
     if "roc" in wanted and (ranked := _some((arm for arm in plain if arm["roc"]), _MOST_CURVES)):
@@ -103,8 +100,10 @@ def _chart(section: Section, results: Results, name: str, arms: list[Record]) ->
     section.figures(" ".join(captions), charts)
 
 
-def _illustrate(section: Section, results: Results, name: str, arms: list[Record]) -> None:
-    document, wanted, plain = results.document, results.document["figures"], _least_noisy(arms)
+def _illustrate(
+    section: Section, document: Record, name: str, arms: list[Record], data: dict[str, Data]
+) -> None:
+    wanted, plain = document["figures"], _least_noisy(arms)
     if "confusion" in wanted:
         classes = document["datasets"][name]["classes"]
         section.figures(
@@ -114,10 +113,10 @@ def _illustrate(section: Section, results: Results, name: str, arms: list[Record
                 for arm in _some(plain, _MOST_MATRICES)
             },
         )
-    if "balls" in wanted and name in list(results.data)[:1]:
+    if "balls" in wanted and name in list(data)[:1]:
         section.figures(
             "An illustration: balls fitted without noise on the two most informative features alone.",
-            illustrations.balls(arms, results.data[name]),
+            illustrations.balls(arms, data[name]),
         )
 
 

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 
-from qknn_core.studies.evaluation import Record
-from qknn_core.studies.models import BASELINE
-from qknn_core.studies.presentation import channel_of, name_of, printable
+from qknn_core.studies.report.text import channel_of, name_of, printable
+from qknn_core.studies.spec.models import BASELINE
+from qknn_core.studies.spec.study import Record
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#8C510A")

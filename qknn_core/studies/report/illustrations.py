@@ -15,9 +15,8 @@ from qknn_core.estimators.selection import ChiSquareSelector
 from qknn_core.execution import Noise
 from qknn_core.studies.balls import plot_balls
 from qknn_core.studies.circuits import build_circuit
-from qknn_core.studies.design import Data
-from qknn_core.studies.evaluation import Record
-from qknn_core.studies.models import BASELINE, configured
+from qknn_core.studies.spec.models import BASELINE, configured
+from qknn_core.studies.spec.study import Data, Record
 
 DRAWN_FEATURES = 3
 

@@ -14,7 +14,7 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from qknn_core.storage import replacing
-from qknn_core.studies.presentation import Grid
+from qknn_core.studies.report.text import Grid
 
 _WIDE_INCHES = 8
 _MOST_OPEN_ROWS = 24

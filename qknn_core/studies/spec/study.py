@@ -14,10 +14,12 @@ import numpy as np
 from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
 from qknn_core.registry import HOOKS
-from qknn_core.studies.baseline import matching_candidates, shared_options
-from qknn_core.studies.models import BASELINE, selection
-from qknn_core.studies.splits import Protocol
+from qknn_core.studies.spec.baseline import matching_candidates, shared_options
+from qknn_core.studies.spec.models import BASELINE, selection
+from qknn_core.studies.spec.splits import Protocol
 from qknn_core.tables import Table
+
+Record = dict[str, Any]
 
 FIGURES = ("accuracy", "noise", "confusion", "roc", "balls", "circuits")
 

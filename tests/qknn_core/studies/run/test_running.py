@@ -13,10 +13,10 @@ from sklearn.preprocessing import MinMaxScaler
 
 from qknn_core import ChiSquareSelector, QKNNClassifier, load_dataset, load_results, run_study
 from qknn_core.errors import BudgetError, InputError
-from qknn_core.studies import running
-from qknn_core.studies.evaluation import Cell
-from qknn_core.studies.files import read_study
-from qknn_core.studies.splits import Protocol
+from qknn_core.studies.run import running
+from qknn_core.studies.run.cells import Cell
+from qknn_core.studies.spec.files import read_study
+from qknn_core.studies.spec.splits import Protocol
 
 SAMPLED = {
     "datasets": "iris",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qknn_core.errors import InputError
-from qknn_core.studies.splits import Protocol
+from qknn_core.studies.spec.splits import Protocol
 
 
 def sample(seed):

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.estimators.scaling import FeatureRange
-from qknn_core.studies.models import BASELINE, Options, option_names, selection
+from qknn_core.studies.spec.models import BASELINE, Options, option_names, selection
 
 
 class ClassicalNeighbors(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -8,31 +8,34 @@ from sklearn import datasets
 
 from qknn_core import QKNNClassifier, run_study
 from qknn_core.cli import main
-from qknn_core.studies import literal, reproduction
-from qknn_core.studies.files import BUNDLED
-from qknn_core.studies.presentation import published_table
+from qknn_core.studies.papers import as_printed, reproduction
+from qknn_core.studies.report.text import published_table
+from qknn_core.studies.spec.farthest import FarthestClassifier
+from qknn_core.studies.spec.files import BUNDLED
 
 
 def test_equation_10_picks_the_rows_of_least_fidelity():
     X = np.random.default_rng(0).random((20, 3))
     farthest, nearest = (
         model.fit(X, np.arange(20) % 2).kneighbors(X)[1]
-        for model in (literal.FarthestClassifier(3), QKNNClassifier(20))
+        for model in (FarthestClassifier(3), QKNNClassifier(20))
     )
     assert (farthest == nearest[:, :-4:-1]).all()
 
 
 def test_logical_errors_match_closed_forms():
     p = 0.1
-    assert literal.logical_error("depolarizing:p=0.1", None) == pytest.approx(p)
-    assert literal.logical_error("bit_flip:p=0.1", "repetition") == pytest.approx(3 * p**2 - 2 * p**3)
+    assert as_printed.logical_error("depolarizing:p=0.1", None) == pytest.approx(p)
+    assert as_printed.logical_error("bit_flip:p=0.1", "repetition") == pytest.approx(3 * p**2 - 2 * p**3)
     # The printed table fails on the patterns 100, 001, 101 and 111.
     printed = 2 * p * (1 - p) ** 2 + p**2 * (1 - p) + p**3
-    assert literal.logical_error("bit_flip:p=0.1", literal.PrintedSyndromeTable()) == pytest.approx(printed)
+    assert as_printed.logical_error("bit_flip:p=0.1", as_printed.PrintedSyndromeTable()) == pytest.approx(
+        printed
+    )
 
 
 def test_only_our_layers_let_the_weights_matter():
-    printed, ours = literal.output_ranges()
+    printed, ours = as_printed.output_ranges()
     assert printed < 1e-12 and ours > 0.5
 
 
@@ -41,7 +44,7 @@ def test_a_split_reaches_a_published_figure_that_is_its_own_score_rounded():
     results = run_study({"datasets": "iris", "test_size": 0.2, "repeats": 10, "published": published})
     wrong = [round((1 - split["accuracy"]) * split["test_rows"]) for split in results.arms[0]["splits"]]
     assert 1 in wrong
-    assert published_table(results).rows[0][-1] == f"{np.mean(np.array(wrong) <= 1):.0%}"
+    assert published_table(results.document).rows[0][-1] == f"{np.mean(np.array(wrong) <= 1):.0%}"
 
 
 def test_the_command_runs_without_banknote_and_says_so(tmp_path, monkeypatch, capsys):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from qknn_core import run_study
-from qknn_core.studies.presentation import as_plain_text
+from qknn_core.studies.report.text import as_plain_text
 
 MARKUP, MATHS = "<script>document.title='ran'</script>", r"$\nosuch{x$"
 
@@ -76,7 +76,7 @@ def test_users_text_stays_text(results, report):
     page = Page(report.read_text())
     assert not {"script", "b", "i"} & {tag for tag, _ in page.tags}
     assert MARKUP in page.text and "<i>kind</i>" in page.text
-    assert "\x1b" not in as_plain_text(results)
+    assert "\x1b" not in as_plain_text(results.document)
     assert {path.name for path in report.parent.iterdir()} == {"report.html", "report-figures"}
 
 

@@ -30,8 +30,8 @@ MODELS = {
     "qnn": "qknn_core.estimators.qnn:QNNClassifier",
 }
 _CLASSES = MODELS | {
-    "qknn_farthest": "qknn_core.studies.literal:FarthestClassifier",
-    BASELINE: "qknn_core.studies.baseline:ClassicalNeighbors",
+    "qknn_farthest": "qknn_core.studies.spec.farthest:FarthestClassifier",
+    BASELINE: "qknn_core.studies.spec.baseline:ClassicalNeighbors",
 }
 # A network holds few features, so it gets the best ones.
 _DEFAULTS: dict[str, Options] = {"qnn": {"select": 24}}

@@ -11,14 +11,14 @@ from typing import Any
 
 from qknn_core.errors import InputError
 from qknn_core.studies.datasets import DATASETS, open_table
-from qknn_core.studies.design import FIGURES, Arm, Data, Study, with_baselines
-from qknn_core.studies.grid import MAX_CELLS, expand
-from qknn_core.studies.keys import Keys, at
-from qknn_core.studies.metrics import METRICS
-from qknn_core.studies.splits import Protocol
+from qknn_core.studies.spec.grid import MAX_CELLS, expand
+from qknn_core.studies.spec.keys import Keys, at
+from qknn_core.studies.spec.metrics import METRICS
+from qknn_core.studies.spec.splits import Protocol
+from qknn_core.studies.spec.study import FIGURES, Arm, Data, Study, with_baselines
 from qknn_core.tables import TableOptions
 
-BUNDLED = Path(__file__).with_name("bundled")
+BUNDLED = Path(__file__).parents[1] / "bundled"
 
 _SPLITTING = ("folds", "repeats", "test_size")
 _KEYS = ("title", "description", "datasets", "seeds", *_SPLITTING, "figures", "grid", "published")

@@ -11,9 +11,9 @@ from typing import Any
 from qknn_core.errors import InputError
 from qknn_core.interfaces import Backend
 from qknn_core.registry import is_installed, resolve
-from qknn_core.studies.design import Arm, label_for
-from qknn_core.studies.keys import Keys, at
-from qknn_core.studies.models import BASELINE, MODELS, build_model, configured, option_names
+from qknn_core.studies.spec.keys import Keys, at
+from qknn_core.studies.spec.models import BASELINE, MODELS, build_model, configured, option_names
+from qknn_core.studies.spec.study import Arm, label_for
 
 MAX_CELLS = 100_000
 

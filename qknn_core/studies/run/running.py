@@ -18,10 +18,10 @@ from qknn_core.execution import shot_cap
 from qknn_core.interfaces import Backend
 from qknn_core.progress import Progress
 from qknn_core.registry import resolve
-from qknn_core.studies.design import Study
-from qknn_core.studies.evaluation import Cell, Record
-from qknn_core.studies.pooling import collect, versions
 from qknn_core.studies.results import FORMAT, Results, read_json, write_json
+from qknn_core.studies.run.aggregation import collect, versions
+from qknn_core.studies.run.cells import Cell
+from qknn_core.studies.spec.study import Record, Study
 
 _log = logging.getLogger("qknn")
 
@@ -50,7 +50,7 @@ def run_study(
     >>> results.summary()["label"].tolist()
     ['QKNN (phase)', 'QKNN (zz)', 'Classical k-NN']
     """
-    from qknn_core.studies.files import read_study
+    from qknn_core.studies.spec.files import read_study
 
     check_count("budget", budget, optional=True)
     run = Run(read_study(study), None if output is None else Path(output))

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qknn_core.messages import counted
-from qknn_core.studies.evaluation import Record
-from qknn_core.studies.metrics import METRICS
-from qknn_core.studies.results import Results
+from qknn_core.studies.spec.metrics import METRICS
+from qknn_core.studies.spec.study import Record
 
 _MOST_SENTENCES = 3
 
@@ -56,8 +55,8 @@ def name_of(arm: Record) -> str:
     return str(arm["label"]) + ("" if level is None else f", {channel_of(arm)} p={level:g}")
 
 
-def arms_on(results: Results, dataset: str) -> list[Record]:
-    return [arm for arm in results.arms if arm["dataset"] == dataset]
+def arms_on(document: Record, dataset: str) -> list[Record]:
+    return [arm for arm in document["results"] if arm["dataset"] == dataset]
 
 
 def figure(value: float | None, form: str = ".3f") -> str:
@@ -123,12 +122,12 @@ def costs_table(arms: list[Record]) -> Grid:
     )
 
 
-def published_table(results: Results) -> Grid:
+def published_table(document: Record) -> Grid:
     """Each published figure beside the measured mean, and the share of splits that reach it."""
     rows = []
-    for entry in results.document["published"]:
+    for entry in document["published"]:
         metric, decimals = entry["metric"], entry["decimals"]
-        for arm in arms_on(results, entry["dataset"]):
+        for arm in arms_on(document, entry["dataset"]):
             if (arm["label"], arm["noise_level"]) == (entry["label"], entry["noise_level"]):
                 scores = np.array([split[metric] or 0 for split in arm["splits"]])
                 rows.append(
@@ -146,10 +145,10 @@ def published_table(results: Results) -> Grid:
     return Grid.of(rows, names=4)
 
 
-def verdict(results: Results) -> list[str]:
+def verdict(document: Record) -> list[str]:
     """In plain sentences, whether the differences from classical k-NN are beyond chance."""
-    compared = [arm for arm in results.arms if "difference" in arm]
-    several = len(results.document["datasets"]) > 1
+    compared = [arm for arm in document["results"] if "difference" in arm]
+    several = len(document["datasets"]) > 1
     if len(compared) <= _MOST_SENTENCES:
         return [_sentence(arm, several) for arm in compared] or [
             "No model could be compared with classical k-NN."
@@ -205,25 +204,25 @@ def describe_data(name: str, facts: Record) -> str:
     )
 
 
-def caveats(results: Results) -> list[str]:
+def caveats(document: Record) -> list[str]:
     """What is missing from the results, and why."""
     return [
-        *(f"{name} was left out. {why}" for name, why in results.document["unavailable"].items()),
+        *(f"{name} was left out. {why}" for name, why in document["unavailable"].items()),
         *(
             f"Failed: {name_of(f)} on {f['dataset']}, seed {f['seed']}. {f['error']}"
-            for f in results.failures
+            for f in document["failures"]
         ),
     ]
 
 
-def as_plain_text(results: Results) -> str:
-    document, blocks = results.document, []
+def as_plain_text(document: Record) -> str:
+    blocks = []
     seeds = f"seed{'s' * (len(document['seeds']) > 1)} {', '.join(map(str, document['seeds']))}"
     for name, facts in document["datasets"].items():
-        arms = arms_on(results, name)
+        arms = arms_on(document, name)
         heading = _lines([describe_data(name, facts), f"{document['protocol']['text']}, {seeds}"])
         blocks += [heading, str(scores_table(arms)), str(costs_table(arms)), _lines(remarks(arms))]
-    blocks += [str(published_table(results)), _lines(caveats(results)), _lines(verdict(results))]
+    blocks += [str(published_table(document)), _lines(caveats(document)), _lines(verdict(document))]
     return "\n\n".join(filter(None, blocks))
 
 

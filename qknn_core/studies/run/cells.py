@@ -11,12 +11,10 @@ import numpy as np
 from qknn_core.circuit.arrays import Floats, Indices
 from qknn_core.execution import track
 from qknn_core.progress import Progress
-from qknn_core.studies.design import Arm, Data, digest
-from qknn_core.studies.metrics import score
-from qknn_core.studies.models import BASELINE, Options, build_model, final_step
-from qknn_core.studies.splits import Protocol
-
-Record = dict[str, Any]
+from qknn_core.studies.spec.metrics import score
+from qknn_core.studies.spec.models import BASELINE, Options, build_model, final_step
+from qknn_core.studies.spec.splits import Protocol
+from qknn_core.studies.spec.study import Arm, Data, Record, digest
 
 _TUNING = Protocol(folds=3)
 

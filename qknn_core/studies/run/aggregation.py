@@ -14,11 +14,10 @@ import sklearn
 
 from qknn_core.interfaces import Backend
 from qknn_core.registry import resolve
-from qknn_core.studies.design import Arm, Data, Study
-from qknn_core.studies.evaluation import Record
-from qknn_core.studies.metrics import FALSE_POSITIVE_RATES, METRICS
 from qknn_core.studies.results import FORMAT, Results
-from qknn_core.studies.statistics import ALPHA, accuracy_interval, holm, interval, paired_test
+from qknn_core.studies.run.statistics import ALPHA, accuracy_interval, holm, interval, paired_test
+from qknn_core.studies.spec.metrics import FALSE_POSITIVE_RATES, METRICS
+from qknn_core.studies.spec.study import Arm, Data, Record, Study
 
 _TOTALS = ("circuits", "training_circuits", "circuits_saved", "shots", "jobs", "oracle_calls", "seconds")
 

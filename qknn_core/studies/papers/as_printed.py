@@ -8,34 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from qknn_core.circuit import Circuit, Slot, controlled, gate, inverse
-from qknn_core.estimators.neighbors import QKNNClassifier
 from qknn_core.estimators.network import Network
 from qknn_core.execution import Noise, Workbench
-from qknn_core.interfaces import (
-    Backend,
-    Code,
-    Distance,
-    Encoder,
-    Neighbors,
-    NoiseModel,
-    Pairs,
-    Search,
-    select_nearest,
-)
+from qknn_core.interfaces import Backend, Code, Encoder, NoiseModel
 from qknn_core.registry import resolve, resolve_all
-
-
-@dataclass
-class _Farthest(Search):
-    def nearest(self, distance: Distance, pairs: Pairs, k: int) -> Neighbors:
-        return select_nearest(1 - distance.estimate(pairs) / 2, k)
-
-
-class FarthestClassifier(QKNNClassifier):
-    """Equation 10: the neighbours are the rows with the smallest (1 + F) / 2."""
-
-    def __init__(self, n_neighbors: int = 5, *, encoder: str = "phase") -> None:
-        super().__init__(n_neighbors, encoder=encoder, search=_Farthest())
 
 
 @dataclass

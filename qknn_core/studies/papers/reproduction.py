@@ -6,11 +6,11 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from qknn_core.studies import literal
-from qknn_core.studies.evaluation import Record
-from qknn_core.studies.presentation import Grid, caveats, published_table
+from qknn_core.studies.papers import as_printed
+from qknn_core.studies.report.text import Grid, caveats, published_table
 from qknn_core.studies.results import Results
-from qknn_core.studies.running import run_study
+from qknn_core.studies.run.running import run_study
+from qknn_core.studies.spec.study import Record
 
 STUDIES = ("accuracy", "corrections", "noise", "codes", "balls", "minimum")
 
@@ -23,7 +23,7 @@ _INTRODUCTION = (
 )
 _CODES = {
     "No code": None,
-    "Table 4 as printed": literal.PrintedSyndromeTable(),
+    "Table 4 as printed": as_printed.PrintedSyndromeTable(),
     "3 qubits, bit basis": "repetition:basis=bit",
     "3 qubits, phase basis": "repetition:basis=phase",
     "Shor's code": "shor",
@@ -44,25 +44,26 @@ class Reproduction:
             logging.getLogger("qknn").info("Study %d of %d: %s", number, len(STUDIES), name)
             studies[name] = run_study(name, folder / name, n_jobs=n_jobs)
         errors = {
-            label: {noise: literal.logical_error(noise, code) for noise in _CHANNELS}
+            label: {noise: as_printed.logical_error(noise, code) for noise in _CHANNELS}
             for label, code in _CODES.items()
         }
         layers = ("RZ and CNOT (Equation 14)", "Three angles and CNOT (qknn)")
-        return cls(studies, errors, dict(zip(layers, literal.output_ranges(), strict=True)))
+        return cls(studies, errors, dict(zip(layers, as_printed.output_ranges(), strict=True)))
 
     @property
     def document(self) -> Record:
         return vars(self) | {"studies": {name: results.document for name, results in self.studies.items()}}
 
     def __str__(self) -> str:
-        tables = (str(published_table(self.studies[name])) for name in ("accuracy", "noise"))
+        tables = (str(published_table(self.studies[name].document)) for name in ("accuracy", "noise"))
         return "\n\n".join([*tables, *self._caveats()])
 
     def _caveats(self) -> list[str]:
-        return list(dict.fromkeys(line for results in self.studies.values() for line in caveats(results)))
+        return list(dict.fromkeys(line for each in self.studies.values() for line in caveats(each.document)))
 
     def report(self, path: Path) -> None:
-        from qknn_core.studies.report import Section, contents, figures, illustrations, write_page
+        from qknn_core.studies.report import contents, figures, illustrations
+        from qknn_core.studies.report.page import Section, write_page
 
         opening, direct, method = Section(""), Section("Corrections that need no data"), Section("Method")
         opening.text(_INTRODUCTION)
@@ -77,9 +78,11 @@ class Reproduction:
         direct.table("How far random weights move a QNN's outputs", Grid(["Layers", "Range of ⟨Z⟩"], ranges))
         method.text(*contents.METHOD, tone="small")
         with figures.style():
-            sections = {name: contents.section_of(results, name) for name, results in self.studies.items()}
+            sections = {
+                name: contents.section_of(r.document, r.data, name) for name, r in self.studies.items()
+            }
             draws = {
-                f"circuit at p = {n / 10}": literal.with_drawn_errors(n / 10, seed=n) for n in range(1, 7)
+                f"circuit at p = {n / 10}": as_printed.with_drawn_errors(n / 10, seed=n) for n in range(1, 7)
             }
             sections["noise"].heading("Noisy circuits (Figure 5)")
             sections["noise"].figures(

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from qknn_core.errors import InputError
-from qknn_core.studies.files import BUNDLED, read_study
+from qknn_core.studies.spec.files import BUNDLED, read_study
 
 
 def arms(**grid):

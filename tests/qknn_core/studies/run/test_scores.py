@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from qknn_core.studies.metrics import FALSE_POSITIVE_RATES, score
-from qknn_core.studies.statistics import accuracy_interval, holm, interval, paired_test
+from qknn_core.studies.run.statistics import accuracy_interval, holm, interval, paired_test
+from qknn_core.studies.spec.metrics import FALSE_POSITIVE_RATES, score
 
 
 @pytest.mark.parametrize("classes", [2, 3, 6])

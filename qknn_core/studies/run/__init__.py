@@ -1,0 +1,1 @@
+"""Measure a study: its cells, their means, and the tests against the baseline."""

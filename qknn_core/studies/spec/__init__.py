@@ -1,0 +1,1 @@
+"""What a study measures: its file, models, baselines, splits and metrics."""
