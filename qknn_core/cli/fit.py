@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from sklearn.base import clone
 
 from qknn_core.cli.model_options import DEFAULT_MODEL, ModelOptions
+from qknn_core.cli.predictions import description
 from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.cli.table_options import TableFlags
 from qknn_core.estimators.preprocessing import with_encoding
@@ -19,7 +20,6 @@ from qknn_core.messages import counted, quoted
 from qknn_core.storage import save
 from qknn_core.storage.atomic import check_writable
 from qknn_core.studies.datasets import open_table
-from qknn_core.tables.labelling import description
 
 
 def fit(

@@ -12,6 +12,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from qknn_core.cli.predictions import Written, expected_by, write_predictions
 from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.cli.table_options import FileFlags
 from qknn_core.errors import InputError
@@ -20,8 +21,7 @@ from qknn_core.execution import track
 from qknn_core.messages import counted
 from qknn_core.storage import read_model, replacing, steps_of
 from qknn_core.storage.atomic import check_writable
-from qknn_core.tables.labelling import Written, expected_by, write_predictions
-from qknn_core.tables.matching import NewRows
+from qknn_core.tables.new_rows import NewRows
 
 
 def predict(

@@ -12,7 +12,7 @@ import numpy as np
 from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
 from qknn_core.tables import Table, TableOptions, read_table
-from qknn_core.tables.words import fold, locate_all
+from qknn_core.tables.names import fold, locate_all
 
 DATASETS = ("iris", "breast_cancer", "wine", "banknote")
 

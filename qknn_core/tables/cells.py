@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,13 +16,34 @@ from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import InputError
 from qknn_core.messages import quoted
 from qknn_core.tables.options import FileOptions
-from qknn_core.tables.words import MISSING_NUMBER, MISSING_TEXT, is_number, is_word
 
+_MISSING_IN_TEXT = "? NA N/A n/a NaN nan NULL null #N/A <NA>"
+MISSING_TEXT = ("", *_MISSING_IN_TEXT.split())
+# Among numbers, these words cannot be values. Among text they can.
+_MISSING_IN_NUMBERS = (
+    "? na n/a n.a. nan null none #n/a <na> missing - -- \u2013 \u2014 . #div/0! #value! #num!"
+)
+MISSING_NUMBER = ("", *_MISSING_IN_NUMBERS.split())
+_NUMBER = re.compile(r"[(+\-\u2212$€£¥ ]{0,3}[.,]?\d[\d.,' ]*([eE][+-]?\d+)?[)\-%$€£¥ ]{0,3}")
 _SIGNS = r"^(-?)[$€£¥] ?| ?[%$€£¥]$"
 _ACCOUNTING_MINUS = r"^\((.*\d.*)\)$|^(.*\d)-$"
 _GROUPING = {".": "[, ']", ",": "[. ']", None: "[ ']"}
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number, with either decimal mark."""
+    return bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", cell))) or cell.lower().lstrip("+-") == "inf"
+
+
+def is_word(cell: str) -> bool:
+    return not is_number(cell) and cell.lower() not in MISSING_NUMBER
+
+
+def fold_value(value: str) -> str:
+    """A category without letter case, repeated spaces and a final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
 
 
 def _pattern(mark: str | None) -> str:

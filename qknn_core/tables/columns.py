@@ -15,8 +15,7 @@ import pyarrow.compute as pc
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import InputError
 from qknn_core.messages import abridged, quoted
-from qknn_core.tables.cells import CellReader, Levels
-from qknn_core.tables.words import MISSING_TEXT, fold_value, is_number
+from qknn_core.tables.cells import MISSING_TEXT, CellReader, Levels, fold_value, is_number
 
 _HEAD_ROWS = 10_000
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}|\d\d?:\d\d)([ T:,].*)?$"
@@ -93,11 +92,6 @@ class Column:
         if self.is_numeric and self.numbers is not None:
             return len(pd.unique(self.numbers[~self.missing]))
         return len(self.levels.values)
-
-    def has_values(self, count: int) -> bool:
-        """Whether there are exactly `count` different values. The first rows can usually say no."""
-        head = self.numbers[:100] if self.is_numeric and self.numbers is not None else np.empty(0)
-        return len(set(head[~np.isnan(head)])) <= count and self.n_distinct == count
 
     @property
     def is_date(self) -> bool:

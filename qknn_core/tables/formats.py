@@ -17,9 +17,9 @@ from qknn_core.messages import listed, quoted
 from qknn_core.tables import limits
 from qknn_core.tables.delimited import open_text, read_delimited
 from qknn_core.tables.header import column_names, find_layout
+from qknn_core.tables.names import locate
 from qknn_core.tables.options import FileOptions
 from qknn_core.tables.rows import Block, RowSorter, Source, parsing
-from qknn_core.tables.words import locate
 
 _CELLS_PER_BLOCK = 2**19
 _UNSUPPORTED = (".json", ".jsonl", ".xml", ".html", ".zip", ".xz", ".npy", ".npz", ".pkl", ".qknn")

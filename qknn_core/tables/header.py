@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from qknn_core.errors import InputError
 from qknn_core.messages import quoted
+from qknn_core.tables.cells import is_number, is_word
 from qknn_core.tables.limits import check_size
-from qknn_core.tables.words import LABEL_NAMES, fold, is_number, is_word
+from qknn_core.tables.names import LABEL_NAMES, fold
 
 Record = tuple[int, list[str]]
 """A row's line number, from 1, and its cells."""

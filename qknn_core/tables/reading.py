@@ -16,14 +16,14 @@ from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
 from qknn_core.messages import abridged, counted, listed, quoted
 from qknn_core.tables import roles
-from qknn_core.tables.cells import CellReader
+from qknn_core.tables.cells import MISSING_TEXT, CellReader
 from qknn_core.tables.columns import Column
 from qknn_core.tables.formats import blaming, open_source
 from qknn_core.tables.limits import MAX_CLASSES, check_size
+from qknn_core.tables.names import locate, locate_all
 from qknn_core.tables.options import TableOptions
 from qknn_core.tables.rows import Source
-from qknn_core.tables.table import Table
-from qknn_core.tables.words import MISSING_TEXT, locate, locate_all
+from qknn_core.tables.table import Table, has_two_values
 
 
 def read_table(path: str | os.PathLike[str], target: str | int | None = None, **options: Any) -> Table:
@@ -123,7 +123,7 @@ def _feature_values(features: list[Column], notes: list[str]) -> Any:
     ]
     if texts:
         notes.append(f"Text, to be encoded from the training rows: {abridged(texts)}.")
-    if pairs := [column.name for column in features if column.is_numeric and column.has_values(2)]:
+    if pairs := [name for name, v in values.items() if v.dtype == float and has_two_values(np.asarray(v))]:
         notes.append(f"Two values only, to be encoded as categories: {listed(pairs)}.")
     if gaps := [f"{quoted(c.name)} ({n:,})" for c in features if (n := len(c.lines) - c.n_present)]:
         notes.append(f"Missing cells, to be imputed from the training rows: {abridged(gaps)}.")

@@ -10,7 +10,7 @@ import numpy as np
 from qknn_core.errors import InputError
 from qknn_core.messages import abridged, quoted
 from qknn_core.tables.columns import Column
-from qknn_core.tables.words import LABEL_NAMES, fold
+from qknn_core.tables.names import LABEL_NAMES, fold
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\s_.\-])?(id|uuid|guid|identifier)|id[\s_.\-].*|(row|sample|patient|user|customer|case)id"
@@ -69,7 +69,9 @@ def choose_target(columns: Sequence[Column], has_header: bool) -> tuple[Column, 
     if len(named) == 1:
         return named[0], "it is named as one"
     columns = [
-        c for c in columns if not c.has_values(1) and (c.n_present or not c.name.startswith("column_"))
+        c
+        for c in columns
+        if (c.head.n_distinct > 1 or c.n_distinct != 1) and (c.n_present or not c.name.startswith("column_"))
     ]
     candidates = [c for c in columns if not is_continuous(c) and c.n_distinct > 1 and not c.is_date]
     at_ends = [column for column in candidates if column in (columns[0], columns[-1])]

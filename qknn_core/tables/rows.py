@@ -14,8 +14,8 @@ import pyarrow as pa
 from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
 from qknn_core.messages import counted, quoted
+from qknn_core.tables.cells import is_word
 from qknn_core.tables.header import Layout, Record, column_names, extent
-from qknn_core.tables.words import is_word
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 

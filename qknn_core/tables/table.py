@@ -9,9 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qknn_core.circuit.arrays import Array, Indices, slices
+from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.errors import InputError
 from qknn_core.messages import counted, quoted
+
+
+def has_two_values(numbers: Floats) -> bool:
+    """Whether there are exactly two, missing cells aside. The first rows can usually say no."""
+    counts = (len(pd.unique(part[~np.isnan(part)])) for part in (numbers[:100], numbers))
+    return next(counts) <= 2 and next(counts) == 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +67,9 @@ class Table:
     @cached_property
     def needs_encoding(self) -> bool:
         """Whether there are gaps, text or yes/no columns, so that a model belongs in `with_encoding`."""
-        from qknn_core.estimators.preprocessing import two_valued
-
-        return not isinstance(self.X, np.ndarray) or bool(np.isnan(self.X).any() or two_valued(self.X).any())
+        if not isinstance(self.X, np.ndarray):
+            return True
+        return bool(np.isnan(self.X).any()) or any(has_two_values(column) for column in self.X.T)
 
     def take(self, rows: Indices) -> Any:
         """Some rows of `X`."""

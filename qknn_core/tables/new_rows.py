@@ -17,12 +17,12 @@ from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
 from qknn_core.messages import abridged, counted, listed, quoted
 from qknn_core.tables import roles
-from qknn_core.tables.cells import CellReader, as_strings
+from qknn_core.tables.cells import CellReader, as_strings, fold_value
 from qknn_core.tables.columns import Column, categorical
 from qknn_core.tables.formats import blaming, open_source
+from qknn_core.tables.names import fold, locate_all, named
 from qknn_core.tables.options import FileOptions
 from qknn_core.tables.rows import Block, Source
-from qknn_core.tables.words import fold, fold_value, locate_all, named
 
 
 @dataclass(frozen=True)

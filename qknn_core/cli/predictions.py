@@ -15,7 +15,7 @@ from qknn_core.estimators.base import QuantumEstimator
 from qknn_core.estimators.preprocessing import TableEncoder
 from qknn_core.storage import StoredModel, steps_of
 from qknn_core.tables.header import column_names
-from qknn_core.tables.matching import Expected, NewRows
+from qknn_core.tables.new_rows import Expected, NewRows
 from qknn_core.tables.spreadsheet import write_csv
 from qknn_core.tables.table import Table
 

@@ -1,4 +1,4 @@
-"""Compare and list names the way people write them."""
+"""Find columns, sheets and variables by name or position, the way people write them."""
 
 from __future__ import annotations
 
@@ -9,34 +9,12 @@ from collections.abc import Iterable, Sequence
 from qknn_core.errors import InputError
 from qknn_core.messages import listed, quoted
 
-_MISSING_IN_TEXT = "? NA N/A n/a NaN nan NULL null #N/A <NA>"
-MISSING_TEXT = ("", *_MISSING_IN_TEXT.split())
-# Among numbers, these words cannot be values. Among text they can.
-_MISSING_IN_NUMBERS = (
-    "? na n/a n.a. nan null none #n/a <na> missing - -- \u2013 \u2014 . #div/0! #value! #num!"
-)
-MISSING_NUMBER = ("", *_MISSING_IN_NUMBERS.split())
 LABEL_NAMES = ("class", "classes", "classid", "classlabel", "label", "labels", "target", "outcome")
-_NUMBER = re.compile(r"[(+\-\u2212$€£¥ ]{0,3}[.,]?\d[\d.,' ]*([eE][+-]?\d+)?[)\-%$€£¥ ]{0,3}")
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell looks like a number, with either decimal mark."""
-    return bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", cell))) or cell.lower().lstrip("+-") == "inf"
-
-
-def is_word(cell: str) -> bool:
-    return not is_number(cell) and cell.lower() not in MISSING_NUMBER
 
 
 def fold(name: str) -> str:
     """A column's name without letter case, spaces, and the marks that join words."""
     return re.sub(r"[\s_.\-]", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def fold_value(value: str) -> str:
-    """A category without letter case, repeated spaces and a final full stop."""
-    return " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
 
 
 def named(wanted: str, names: Sequence[str]) -> int | None:
