@@ -9,6 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from qknn_core.messages import aligned
 from qknn_core.testing.consistency import Comparison, Consistency, check_backends
 
 
@@ -41,8 +42,7 @@ def _matrix(result: Consistency) -> str:
     rows += [
         [c.name, f"{c.limit:g}", *(_cell(c, name) for name in result.backends)] for c in result.comparisons
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return aligned(rows, len(rows[0]))
 
 
 def _cell(comparison: Comparison, backend: str) -> str:

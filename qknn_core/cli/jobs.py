@@ -13,6 +13,7 @@ from qknn_core.errors import BackendError, InputError, QknnError
 from qknn_core.execution.jobs import cancel
 from qknn_core.execution.journal import OPEN_STATES, Entry, Journal, journal_path
 from qknn_core.interfaces import Backend
+from qknn_core.messages import aligned, counted
 from qknn_core.registry import resolve
 
 _LATEST = 20
@@ -52,7 +53,7 @@ def jobs(
             first = 0 if every or json else len(entries) - _LATEST
             chosen = [entry for at, entry in enumerate(entries) if at >= first or entry.state in OPEN_STATES]
             if hidden := len(entries) - len(chosen):
-                _log.info("%d older finished jobs are not shown; --all lists them.", hidden)
+                _log.info("Not shown: %s. --all lists every job.", counted(hidden, "older finished job"))
     rows = [_row(entry) for entry in chosen]
     if json:
         print(dumps({"journal": str(journal_path()), "jobs": rows}, indent=2))
@@ -77,7 +78,9 @@ def _cancel_each(journal: Journal, entries: list[Entry]) -> None:
         except QknnError as error:
             problems.append(error)
     if problems:
-        raise BackendError(f"{len(problems)} of {len(entries)} jobs could not be cancelled. {problems[0]}")
+        raise BackendError(
+            f"{len(problems)} of {counted(len(entries), 'job')} could not be cancelled. {problems[0]}"
+        )
 
 
 def _row(entry: Entry) -> dict[str, Any]:
@@ -95,5 +98,4 @@ def _row(entry: Entry) -> dict[str, Any]:
 def _table(rows: list[dict[str, Any]]) -> str:
     """Plain columns, never wrapped, so that an id can be copied whole."""
     lines = [list(rows[0]), *([" ".join(str(value).split()) for value in row.values()] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return aligned(lines, len(lines[0]))

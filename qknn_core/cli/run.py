@@ -13,6 +13,7 @@ from qknn_core.cli.model_options import DEFAULT_MODEL, ModelOptions
 from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.cli.table_options import TableFlags
 from qknn_core.errors import InputError, TooWideError
+from qknn_core.messages import counted
 from qknn_core.studies.datasets import open_table
 from qknn_core.studies.report.text import as_plain_text
 from qknn_core.studies.run.running import Run
@@ -58,7 +59,11 @@ def run(
     named = {rows.name: Data.of(rows)}
     arms = with_baselines([Arm(rows.name, model.model, options, label_for(model.model, options))], named)
     if (select := selection(model.model, arms[0].options)) != "all":
-        which = "the significant features" if select == "significant" else f"at most {select} features"
+        which = (
+            "the significant features"
+            if select == "significant"
+            else f"at most {counted(int(select), 'feature')}"
+        )
         _log.info("Both models keep %s, chosen by chi-square inside each training fold.", which)
     study = Study(f"{arms[0].label} on {rows.name}", named, arms, protocol, (model.seed,))
     cells = Run(study)

@@ -34,6 +34,7 @@ class Registry:
         self.failures: dict[str, str] = {}
 
     def load_entry_points(self) -> None:
+        """Add every installed package's plugins, and record those that fail."""
         for entry in entry_points(group="qknn"):
             try:
                 self.add(entry.load(), entry.value)
@@ -58,6 +59,7 @@ class Registry:
             raise
 
     def remove(self, source: str) -> None:
+        """Undo `add`."""
         self._manager.unregister(name=source)
         del self._classes[source]
 
@@ -72,9 +74,11 @@ class Registry:
         return sorted(found, key=lambda entry: entry[0].name)
 
     def names(self, kind: Kind[Plugin]) -> list[str]:
+        """The names of a kind's plugins, sorted."""
         return sorted({plugin.name for plugin, _ in self.entries(kind)})
 
     def find(self, kind: Kind[P], name: str) -> type[P]:
+        """The one class of this kind and name."""
         claims = self.entries(kind, name)
         if len(claims) == 1:
             return claims[0][0]
@@ -91,6 +95,7 @@ class Registry:
 
 
 def noun(kind: Kind[Plugin]) -> str:
+    """What messages call a kind, such as "encoder"."""
     return str(cast(Any, kind).kind)
 
 

@@ -10,19 +10,19 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from numbers import Integral, Real
-from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from numbers import Real
+from typing import Any, TypeVar, cast
 
 from qknn_core.errors import PluginError
 from qknn_core.interfaces import Backend, Plugin
+from qknn_core.messages import suggestion
 from qknn_core.registry.discovery import Kind, noun, registry
+from qknn_core.registry.validation import allowed, fits
 
 P = TypeVar("P", bound=Plugin)
 
 _WORDS = {"true": True, "false": False, "none": None}
 _MULTIPLE_OF_PI = re.compile(r"(\d*\.?\d+)?\*?pi(?:/([1-9]\d*))?")
-_TYPE_NAMES = {int: "an integer", float: "a number", bool: "true or false", str: "text", NoneType: "none"}
 
 
 def resolve(kind: Kind[P], given: str | P) -> P:
@@ -40,8 +40,8 @@ def resolve(kind: Kind[P], given: str | P) -> P:
             f"{kind.__name__}, got an object of type {type(given).__name__}."
         )
     for option, annotation in options_of(type(plugin)).items():
-        if hasattr(plugin, option) and not _fits(getattr(plugin, option), annotation):
-            plugin.require(False, option, _allowed(annotation))
+        if hasattr(plugin, option) and not fits(getattr(plugin, option), annotation):
+            plugin.require(False, option, allowed(annotation))
     plugin.validate()
     return plugin
 
@@ -98,13 +98,13 @@ def _from_text(kind: Kind[P], text: str) -> P:
             listed = (
                 f"Give each of {', '.join(options)} at most once, as name=value" if options else "It has none"
             )
+            hint = "" if option in options else suggestion(option, options)
             raise PluginError(
-                f"Cannot use {setting.strip()!r} as an option of {noun(kind)} {name!r}. {listed}."
+                f"Cannot use {setting.strip()!r} as an option of {noun(kind)} {name!r}.{hint} {listed}."
             )
         parsed = _parse(value)
-        values[option] = (
-            parsed if _fits(parsed, options[option]) or not _fits(value, options[option]) else value
-        )
+        only_text_fits = fits(value, options[option]) and not fits(parsed, options[option])
+        values[option] = value if only_text_fits else parsed
     parameters = _parameters(plugin).values()
     if missing := [p.name for p in parameters if p.default is p.empty and p.name not in values]:
         raise PluginError(f"The {noun(kind)} {name!r} needs {missing[0]}: write '{name}:{missing[0]}=...'.")
@@ -128,20 +128,3 @@ def _parse(value: str) -> Any:
         with suppress(ValueError):
             return number(value)
     return value
-
-
-def _fits(value: Any, annotation: Any) -> bool:
-    if get_origin(annotation) in (Union, UnionType):
-        return any(_fits(value, choice) for choice in get_args(annotation))
-    if get_origin(annotation) is Literal:
-        return value in get_args(annotation)
-    if annotation in (int, float):
-        number = Integral if annotation is int else Real
-        return isinstance(value, number) and not isinstance(value, bool) and math.isfinite(value)
-    return annotation not in _TYPE_NAMES or isinstance(value, annotation)
-
-
-def _allowed(annotation: Any) -> str:
-    if get_origin(annotation) is Literal:
-        return " or ".join(map(repr, get_args(annotation)))
-    return _TYPE_NAMES.get(annotation) or " or ".join(map(_allowed, get_args(annotation)))

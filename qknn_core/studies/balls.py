@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qknn_core.errors import InputError
 from qknn_core.estimators.granular import BallsEstimator
+from qknn_core.messages import counted
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -66,7 +67,7 @@ def plot_balls(
     names = getattr(model, "feature_names_in_", ("x0", "x1")) if feature_names is None else feature_names
     ax.set_xlabel(names[0], parse_math=False)
     ax.set_ylabel(names[1], parse_math=False)
-    ax.set_title(f"{len(model.centers_):,} balls for {model.sizes_.sum():,} rows")
+    ax.set_title(f"{counted(len(model.centers_), 'ball')} for {counted(model.sizes_.sum(), 'row')}")
     for text in ax.legend(handles, [str(label) for label in model.classes_], loc="best").get_texts():
         text.set_parse_math(False)
     figure = ax.get_figure(root=True)

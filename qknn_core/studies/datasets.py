@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from dataclasses import asdict
-from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 
 from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
+from qknn_core.messages import suggestion
 from qknn_core.tables import Table, TableOptions, read_table
 from qknn_core.tables.names import fold, locate_all
 
@@ -43,7 +43,7 @@ def open_table(data: str | os.PathLike[str], options: TableOptions | None = None
     if name is not None and not path.is_file():
         return _narrowed(load_dataset(name), options)
     if not path.exists():
-        close = "".join(f" Did you mean {name}?" for name in get_close_matches(str(data), DATASETS, 1))
+        close = suggestion(data, DATASETS)
         raise InputError(f"{data} is neither a file nor a data set ({', '.join(DATASETS)}).{close}")
     return read_table(path, **asdict(options))
 

@@ -32,11 +32,13 @@ class Results:
 
     @property
     def arms(self) -> list[Record]:
+        """The record of each arm that has a finished cell."""
         arms: list[Record] = self.document["results"]
         return arms
 
     @property
     def failures(self) -> list[Record]:
+        """The cells that failed, each with its error."""
         failures: list[Record] = self.document["failures"]
         return failures
 

@@ -39,6 +39,7 @@ class Reproduction:
 
     @classmethod
     def measure(cls, folder: Path, n_jobs: int | None = None) -> Reproduction:
+        """Run each study in its own subfolder, reusing finished cells."""
         studies = {}
         for number, name in enumerate(STUDIES, 1):
             logging.getLogger("qknn").info("Study %d of %d: %s", number, len(STUDIES), name)
@@ -62,6 +63,7 @@ class Reproduction:
         return list(dict.fromkeys(line for each in self.studies.values() for line in caveats(each.document)))
 
     def report(self, path: Path) -> None:
+        """Write one HTML page for all the studies."""
         from qknn_core.studies.report import contents, figures, illustrations
         from qknn_core.studies.report.page import Section, write_page
 

@@ -121,7 +121,7 @@ def _illustrate(
 
 
 def _least_noisy(arms: list[Record]) -> list[Record]:
-    """The noise curves stand for the arms on them, apart from their first points."""
+    """The arms without a noise level, and those at the lowest. The noise curves show the others."""
     least = min((arm["noise_level"] for arm in arms if arm["noise_level"] is not None), default=None)
     return [arm for arm in arms if arm["noise_level"] in (None, least)]
 

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 
-from qknn_core.studies.report.text import channel_of, name_of, printable
+from qknn_core.messages import printable
+from qknn_core.studies.report.text import channel_of, name_of
 from qknn_core.studies.spec.models import BASELINE
 from qknn_core.studies.spec.study import Record
 

@@ -32,6 +32,7 @@ class Section:
     blocks: list[dict[str, Any]] = field(default_factory=list)
 
     def heading(self, text: str) -> None:
+        """Add a subheading."""
         self.blocks.append({"kind": "heading", "text": text})
 
     def text(self, *paragraphs: str, tone: str = "plain") -> None:
@@ -40,6 +41,7 @@ class Section:
             self.blocks.append({"kind": "text", "paragraphs": paragraphs, "tone": tone})
 
     def table(self, caption: str, grid: Grid, folded: bool = False) -> None:
+        """Add a table, which starts closed if it is `folded` or long."""
         if grid.rows:
             folded = folded or len(grid.rows) > _MOST_OPEN_ROWS
             self.blocks.append({"kind": "table", "caption": caption, "grid": grid, "folded": folded})
@@ -51,6 +53,7 @@ class Section:
 
 
 def write_page(path: Path, title: str, sections: list[Section]) -> None:
+    """Write the page, and its figures to a folder beside it."""
     folder = path.with_name(f"{path.stem}-figures")
     taken: set[str] = set()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qknn_core.messages import counted
+from qknn_core.messages import aligned, counted, printable
 from qknn_core.studies.spec.metrics import METRICS
 from qknn_core.studies.spec.study import Record
 
@@ -29,20 +29,7 @@ class Grid:
         return cls(header, [[row[name] for name in header] for row in rows], names)
 
     def __str__(self) -> str:
-        lines = [[printable(cell) for cell in line] for line in (self.header, *self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join(
-            "  ".join(
-                cell.ljust(width) if column < self.names else cell.rjust(width)
-                for column, (cell, width) in enumerate(zip(line, widths, strict=True))
-            ).rstrip()
-            for line in lines
-        )
-
-
-def printable(text: str) -> str:
-    """Control characters, which a terminal would obey, written out."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+        return aligned([self.header, *self.rows], self.names)
 
 
 def channel_of(arm: Record) -> str:
@@ -104,7 +91,7 @@ def tests_table(arms: list[Record]) -> Grid:
 def _methods(arms: list[Record]) -> dict[tuple[str, ...], str]:
     """Each way in which results were obtained, with a number if there are several."""
     ways = dict.fromkeys(tuple(arm["methods"]) for arm in arms if arm["methods"])
-    return {way: str(number) * (len(ways) > 1) for number, way in enumerate(ways, 1)}
+    return {way: str(number) if len(ways) > 1 else "" for number, way in enumerate(ways, 1)}
 
 
 def costs_table(arms: list[Record]) -> Grid:
@@ -169,14 +156,15 @@ def verdict(document: Record) -> list[str]:
 
 
 def _sentence(arm: Record, name_dataset: bool) -> str:
-    subject, difference = name_of(arm) + f" on {arm['dataset']}" * name_dataset, arm["difference"]
+    subject = f"{name_of(arm)} on {arm['dataset']}" if name_dataset else name_of(arm)
+    difference = arm["difference"]
     gap = f"is {100 * abs(difference):.1f} points {'more' if difference > 0 else 'less'} accurate than"
     opening = f"{subject} {gap if abs(difference) >= 0.0005 else 'is as accurate as'} classical k-NN"
     if "verdict" not in arm:
         return f"{opening}. One split cannot tell whether that is beyond chance."
     p = p_text(arm["p_adjusted"])
     chance = {"better": "beyond chance", "worse": "beyond chance"}.get(arm["verdict"], arm["verdict"])
-    return f"{opening}: the difference is {chance} (p {'= ' * (p[0] != '<')}{p})."
+    return f"{opening}: the difference is {chance} (p {p if p.startswith('<') else '= ' + p})."
 
 
 def remarks(arms: list[Record]) -> list[str]:
@@ -198,10 +186,9 @@ def remarks(arms: list[Record]) -> list[str]:
 
 
 def describe_data(name: str, facts: Record) -> str:
-    features = counted(len(facts["features"]), "feature")
-    return (
-        f"{name}: {facts['rows']:,} rows, {features}, {len(facts['classes'])} classes in {facts['target']!r}"
-    )
+    """A data set's size in one line."""
+    rows, features = counted(facts["rows"], "row"), counted(len(facts["features"]), "feature")
+    return f"{name}: {rows}, {features}, {counted(len(facts['classes']), 'class')} in {facts['target']!r}"
 
 
 def caveats(document: Record) -> list[str]:
@@ -216,8 +203,9 @@ def caveats(document: Record) -> list[str]:
 
 
 def as_plain_text(document: Record) -> str:
+    """What `qknn run` and `qknn study` print."""
     blocks = []
-    seeds = f"seed{'s' * (len(document['seeds']) > 1)} {', '.join(map(str, document['seeds']))}"
+    seeds = f"{counted(len(document['seeds']), 'seed')} ({', '.join(map(str, document['seeds']))})"
     for name, facts in document["datasets"].items():
         arms = arms_on(document, name)
         heading = _lines([describe_data(name, facts), f"{document['protocol']['text']}, {seeds}"])

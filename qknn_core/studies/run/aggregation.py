@@ -36,9 +36,9 @@ def _versions(sdk_modules: tuple[str, ...]) -> dict[str, str]:
 
 
 def collect(study: Study, cells: dict[str, list[Record]], failures: list[Record]) -> Results:
-    """Pool each arm's finished cells, and test it against its baseline on the splits that both finished."""
+    """Average each arm's finished cells, and test it against its baseline on the splits that both have."""
     arms = {
-        arm.id: _pooled(arm, cells[arm.id], study.data[arm.dataset])
+        arm.id: _aggregated(arm, cells[arm.id], study.data[arm.dataset])
         for arm in study.arms
         if cells.get(arm.id)
     }
@@ -91,18 +91,18 @@ def _overlap(splits: list[Record]) -> float:
     return float(_column(splits, "test_rows").sum() / _column(splits, "train_rows").sum())
 
 
-def _pooled(arm: Arm, cells: list[Record], data: Data) -> Record:
+def _aggregated(arm: Arm, cells: list[Record], data: Data) -> Record:
     splits = [split for cell in cells for split in cell["splits"]]
     baseline = arm.baseline()
-    pooled: Record = {"id": arm.id, **asdict(arm), "baseline": baseline and baseline.id}
-    for name in (*METRICS, *["balls"] * ("balls" in splits[0])):
-        pooled[name] = float(values.mean()) if len(values := _column(splits, name)) else None
+    means: Record = {"id": arm.id, **asdict(arm), "baseline": baseline and baseline.id}
+    for name in (*METRICS, "balls") if "balls" in splits[0] else METRICS:
+        means[name] = float(values.mean()) if len(values := _column(splits, name)) else None
     intervals = {name: interval(_column(splits, name), _overlap(splits)) for name in METRICS}
     rows = min(len(data.classes), _column(splits, "test_rows").sum())
     intervals["accuracy"] = accuracy_interval(_column(splits, "accuracy"), _overlap(splits), rows)
     curves = [cell["roc"] for cell in cells if cell["roc"]]
     return (
-        pooled
+        means
         | {name: _column(splits, name).sum().item() for name in _TOTALS if name in splits[0]}
         | {name: cells[0].get(name) for name in ("qubits", "depth", "two_qubit_gates")}
         | {

@@ -16,6 +16,7 @@ from qknn_core.errors import BudgetError, InputError, QknnError
 from qknn_core.estimators.base import check_count
 from qknn_core.execution import shot_cap
 from qknn_core.interfaces import Backend
+from qknn_core.messages import counted
 from qknn_core.progress import Progress
 from qknn_core.registry import resolve
 from qknn_core.studies.results import FORMAT, Results, read_json, write_json
@@ -70,16 +71,19 @@ class Run:
         stored = {key: self._path(key) for key in self._cells if folder}
         self._records = {key: read_json(path, "splits") for key, path in stored.items() if path.is_file()}
         if self._records:
-            _log.info("Reusing %d of %d cells from %s.", len(self._records), len(self._cells), folder)
+            _log.info(
+                "Reusing %d of %s from %s.", len(self._records), counted(len(self._cells), "cell"), folder
+            )
         for name in study.data:
             for note in study.notes(name):
-                _log.info("%s%s", f"{name}: " * (len(study.data) > 1), note)
+                _log.info("%s%s", f"{name}: " if len(study.data) > 1 else "", note)
 
     @property
     def pending(self) -> list[Cell]:
         return [cell for key, cell in self._cells.items() if key not in self._records]
 
     def rehearse(self) -> None:
+        """Make the calls of the pending cells that spend, for a plan."""
         for cell in self.pending:
             cell.rehearse()
 
@@ -145,19 +149,19 @@ def _attempt(cell: Cell) -> tuple[str, Record]:
 
 def _attempts(cells: list[Cell], n_jobs: int | None) -> Iterator[tuple[str, Record]]:
     """Each cell's record as it ends. When a worker dies, the cells that were under way run again singly."""
-    waiting, suspects = {cell.key: cell for cell in cells}, 0
+    waiting, to_isolate = {cell.key: cell for cell in cells}, 0
     while waiting:
-        batch = list(waiting.values())[: 1 if suspects else None]
+        batch = list(waiting.values())[: 1 if to_isolate else None]
         parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
         try:
             for key, record in parallel(delayed(_attempt)(cell) for cell in batch):
                 del waiting[key]
                 yield key, record
         except TerminatedWorkerError:
-            if not suspects:
+            if not to_isolate:
                 _log.warning("A worker died. The cells that were under way run again.")
-                suspects = effective_n_jobs(n_jobs)
+                to_isolate = effective_n_jobs(n_jobs)
                 continue
             del waiting[batch[0].key]
             yield batch[0].key, {"error": "The worker that ran it died, perhaps for lack of memory."}
-        suspects = max(0, suspects - 1)
+        to_isolate = max(0, to_isolate - 1)

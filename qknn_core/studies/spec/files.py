@@ -7,22 +7,42 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from qknn_core.errors import InputError
+from qknn_core.registry.validation import read_keys
 from qknn_core.studies.datasets import DATASETS, open_table
-from qknn_core.studies.spec.grid import MAX_CELLS, expand
-from qknn_core.studies.spec.keys import Keys, at
+from qknn_core.studies.spec.grid import MAX_CELLS, at, expand, several_of
 from qknn_core.studies.spec.metrics import METRICS
 from qknn_core.studies.spec.splits import Protocol
-from qknn_core.studies.spec.study import FIGURES, Arm, Data, Study, with_baselines
+from qknn_core.studies.spec.study import FIGURES, Arm, Data, Record, Study, with_baselines
 from qknn_core.tables import TableOptions
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
 _SPLITTING = ("folds", "repeats", "test_size")
-_KEYS = ("title", "description", "datasets", "seeds", *_SPLITTING, "figures", "grid", "published")
-_PUBLISHED_KEYS = ("source", "labels", "metric", "values", "noise_level", "decimals")
+_READING = [field.name for field in fields(TableOptions)]
+# `Protocol` and `TableOptions` check their own values, which flags give too.
+_STUDY = {
+    "title": str,
+    "description": str,
+    "datasets": list[str | dict[Any, Any]],
+    "seeds": list[Annotated[int, Meta(ge=0, description="an integer from 0 up")]],
+    **dict.fromkeys(_SPLITTING, Any),
+    "figures": several_of(FIGURES),
+    "grid": list[dict[Any, Any]],
+    "published": list[dict[Any, Any]],
+}
+_DATASET = {"name": str, "path": str, "optional": bool, **dict.fromkeys(_READING, Any)}
+_PUBLISHED = {
+    "source": str,
+    "metric": Literal[*METRICS],
+    "values": dict,
+    "noise_level": float,
+    "decimals": Annotated[int, Meta(ge=0, le=10, description="an integer from 0 to 10")],
+}
 
 
 def read_study(source: str | Path | Mapping[str, Any]) -> Study:
@@ -46,56 +66,53 @@ def read_study(source: str | Path | Mapping[str, Any]) -> Study:
 
 
 def _study(content: Mapping[str, Any], title: str, folder: Path) -> Study:
-    top = Keys(content, "", _KEYS)
-    if "folds" in content and "test_size" in content:
+    top = read_keys(content, _STUDY, required=["datasets"])
+    if "folds" in top and "test_size" in top:
         raise InputError("test_size: Give folds or test_size, not both.")
-    protocol = Protocol(**{key: content[key] for key in _SPLITTING if key in content})
-    seeds = tuple(dict.fromkeys(top.several("seeds", int, [0])))
-    top.require("seeds", min(seeds) >= 0, "integers from 0 up")
-    figures = top.several("figures", str, list(FIGURES))
-    top.require("figures", set(figures) <= set(FIGURES), f"among {', '.join(FIGURES)}")
-
-    data, unavailable = _datasets(top, folder)
+    protocol = Protocol(**{key: top[key] for key in _SPLITTING if key in top})
+    seeds = tuple(dict.fromkeys(top.get("seeds", [0])))
+    data, unavailable = _datasets(top["datasets"], folder)
     arms: list[Arm] = []
-    for where, block in top.numbered("grid", dict, [{}]):
+    for where, block in _numbered("grid", top.get("grid", [{}])):
         arms += expand(block, where, [*data, *unavailable], MAX_CELLS // len(seeds) - len(arms))
     arms = with_baselines(arms, data)
     _check_labels(arms)
-    published = [
-        row for where, entry in top.numbered("published", dict, []) for row in _published(entry, where, arms)
-    ]
+    entries = _numbered("published", top.get("published", []))
     return Study(
-        top.one("title", str, title),
+        top.get("title", title),
         data,
         [arm for arm in arms if arm.dataset in data],
         protocol,
         seeds,
-        top.one("description", str, ""),
-        tuple(figures),
-        published,
+        top.get("description", ""),
+        tuple(top.get("figures", FIGURES)),
+        [row for where, entry in entries for row in _published(entry, where, arms)],
         unavailable,
     )
 
 
-def _datasets(top: Keys, folder: Path) -> tuple[dict[str, Data], dict[str, str]]:
+def _numbered(key: str, values: list[Any]) -> list[tuple[str, Any]]:
+    """Each value with its place, such as grid[2] for the second of several."""
+    return [(f"{key}[{n}]" if len(values) > 1 else key, value) for n, value in enumerate(values, 1)]
+
+
+def _datasets(entries: list[Any], folder: Path) -> tuple[dict[str, Data], dict[str, str]]:
     """The data sets by name, and why each optional one that is missing could not be had."""
     data: dict[str, Data] = {}
     unavailable: dict[str, str] = {}
-    reading = [field.name for field in fields(TableOptions)]
-    for where, given in top.numbered("datasets", (str, dict)):
+    for where, given in _numbered("datasets", entries):
         given = {"name" if given in DATASETS else "path": given} if isinstance(given, str) else given
-        entry = Keys(given, where, ("name", "path", "optional", *reading))
-        path = entry.one("path", str, "")
-        name = entry.one("name", str, Path(path).name or None)
-        optional = entry.one("optional", bool, False)
+        entry = read_keys(given, _DATASET, f"{where}.", required=[] if given.get("path") else ["name"])
+        path = entry.get("path", "")
+        name = entry.get("name", Path(path).name)
         with at(where):
             if name in data or name in unavailable:
                 raise InputError(f"Two data sets are called {name!r}. Give one of them another name.")
-            options = TableOptions(**{key: given[key] for key in reading if key in given})
+            options = TableOptions(**{key: entry[key] for key in _READING if key in entry})
             try:
                 table = open_table(str(folder / Path(path).expanduser()) if path else name, options)
             except (InputError, OSError) as error:
-                if not optional:
+                if not entry.get("optional"):
                     raise InputError(str(error)) from error
                 unavailable[name] = str(error)
                 logging.getLogger("qknn").warning("%s is left out. %s", name, error)
@@ -123,27 +140,19 @@ def _check_labels(arms: list[Arm]) -> None:
 
 
 def _published(content: Mapping[str, Any], where: str, arms: list[Arm]) -> list[dict[str, Any]]:
-    entry = Keys(content, where, _PUBLISHED_KEYS)
-    metric, level = entry.one("metric", str, "accuracy"), content.get("noise_level")
-    entry.require("metric", metric in METRICS, f"one of {', '.join(METRICS)}")
-    decimals = entry.one("decimals", int, 4)
-    entry.require("decimals", 0 <= decimals <= 10, "from 0 to 10")
-    labels = entry.several("labels", str)
-    known = list(dict.fromkeys(arm.label for arm in arms))
-    entry.require("labels", set(labels) <= set(known), f"among {', '.join(map(repr, known))}")
-    levels = [arm.noise_level for arm in arms if arm.label in labels]
-    entry.require("noise_level", level in levels, "a level at which those models are measured")
-    values = Keys(
-        entry.one("values", dict), f"{where}.values", list(dict.fromkeys(arm.dataset for arm in arms))
-    )
-    shared = {
-        "source": entry.one("source", str),
-        "metric": metric,
-        "noise_level": level,
-        "decimals": decimals,
-    }
+    schema = _PUBLISHED | {"labels": several_of(arm.label for arm in arms)}
+    entry: Record = {"metric": "accuracy", "noise_level": None, "decimals": 4}
+    entry |= read_keys(content, schema, f"{where}.", required=["source", "labels", "values"])
+    labels, values = entry.pop("labels"), entry.pop("values")
+    if entry["noise_level"] not in [arm.noise_level for arm in arms if arm.label in labels]:
+        raise InputError(
+            f"{where}.noise_level: This must be a level at which those models are measured, "
+            f"got {content.get('noise_level', 'none')}."
+        )
     return [
-        shared | {"dataset": dataset, "label": label, "value": values.one(dataset, (float, int))}
-        for dataset in values.content
+        entry | {"dataset": dataset, "label": label, "value": value}
+        for dataset, value in read_keys(
+            values, {arm.dataset: float for arm in arms}, f"{where}.values."
+        ).items()
         for label in labels
     ]

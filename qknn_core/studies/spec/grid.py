@@ -4,64 +4,80 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import product
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from qknn_core.errors import InputError
 from qknn_core.interfaces import Backend
 from qknn_core.registry import is_installed, resolve
-from qknn_core.studies.spec.keys import Keys, at
+from qknn_core.registry.validation import read_keys
 from qknn_core.studies.spec.models import BASELINE, MODELS, build_model, configured, option_names
 from qknn_core.studies.spec.study import Arm, label_for
 
 MAX_CELLS = 100_000
 
-_VALUE = (str, int, float, bool)
-_OWN_KEYS = ("model", "label", "datasets", "noise_level", "flip_labels", "tune")
+_VALUES = list[str | int | float | bool]
+_SHARES = list[Annotated[float, Meta(ge=0, le=1, description="a number from 0 to 1")]]
+_OWN_KEYS = {"model": list[str], "label": str, "noise_level": _SHARES, "flip_labels": _SHARES, "tune": dict}
 # These are the conditions under which a model is judged, and not for it to choose.
 _CONDITIONS = ("backend", "shots", "noise", "code")
 
 Axes = dict[str, list[Any]]
 
 
+@contextmanager
+def at(where: str) -> Iterator[None]:
+    """Put a key, or a file's name, before the message of a mistake."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error
+
+
+def several_of(names: Iterable[str]) -> Any:
+    """The annotation of a list of these names."""
+    return list[Literal[*names]]  # type: ignore[valid-type]
+
+
 def expand(content: Mapping[str, Any], where: str, datasets: list[str], most: int) -> list[Arm]:
     """Every combination of the grid's values. An option goes to those of its models that take it."""
-    every_option = list(dict.fromkeys(name for model in (*MODELS, BASELINE) for name in option_names(model)))
-    grid = Keys(content, where, [*_OWN_KEYS, *every_option])
-    tune = Keys(
-        grid.one("tune", dict, {}), grid.path("tune"), [o for o in every_option if o not in _CONDITIONS]
-    )
-    models, chosen = grid.several("model", str, ["qknn"]), grid.several("datasets", str, datasets)
-    grid.require("datasets", set(chosen) <= set(datasets), f"among {', '.join(datasets)}")
-    with at(grid.path("model")):
+    every_option = {name: _VALUES for model in (*MODELS, BASELINE) for name in option_names(model)}
+    grid = read_keys(content, _OWN_KEYS | {"datasets": several_of(datasets)} | every_option, f"{where}.")
+    tunable = {name: _VALUES for name in every_option if name not in _CONDITIONS}
+    tuned = read_keys(grid.get("tune", {}), tunable, f"{where}.tune.")
+    axes = {key: values for key, values in grid.items() if key in every_option}
+    models, chosen = grid.get("model", ["qknn"]), grid.get("datasets", datasets)
+    levels, flips = [float(level) for level in grid.get("noise_level", [])], grid.get("flip_labels", [0])
+    with at(f"{where}.model"):
         taken = {model: option_names(model) for model in models}
-    shares = {key: grid.several(key, (float, int), []) for key in ("noise_level", "flip_labels")}
-    for key, values in shares.items():
-        grid.require(key, all(0 <= value <= 1 for value in values), "from 0 to 1")
-    levels = [float(level) for level in shares["noise_level"]]
-    grid.require("noise", "noise" in content or not levels, "given with noise_level")
-    axes, tuned = _axes(grid, taken, levels), _axes(tune, taken, [])
-    for key in tuned:
-        tune.require(key, key not in axes, "left out, as the grid sets it too")
+    if levels and "noise" not in grid:
+        raise InputError(f"{where}.noise: This must be given with noise_level, and it is missing.")
+    if both := sorted(tuned.keys() & axes):
+        raise InputError(f"{where}.tune.{both[0]}: This must be left out, as the grid sets it too.")
+    _check_values(axes, where, taken, levels)
+    _check_values(tuned, f"{where}.tune", taken, [])
 
-    sizes = map(len, (*axes.values(), *tuned.values(), models, chosen, *filter(None, shares.values())))
+    sizes = map(len, (*axes.values(), *tuned.values(), models, chosen, flips, levels or [None]))
     if (size := math.prod(sizes)) > most:
         raise InputError(
             f"{where}: Its {size:,} combinations take the study past {MAX_CELLS:,} cells. Split the study."
         )
-    title = grid.one("label", str, "")
+    title = grid.get("label", "")
     arms = []
     for model in models:
         own, searched = ({k: v for k, v in each.items() if k in taken[model]} for each in (axes, tuned))
-        for given, flipped in product(_combinations(own), shares["flip_labels"] or [0]):
+        for given, flipped in product(_combinations(own), flips):
             noisy = bool(levels) and given.get("noise", "none") != "none"
             shown = {
                 key: value for key, value in given.items() if not title or isinstance(content[key], list)
             }
             if noisy and ":" not in given["noise"]:
                 shown.pop("noise", None)  # the arm's name and its figure's panel give the channel
-            if not title or len(shares["flip_labels"]) > 1:
+            if not title or len(flips) > 1:
                 shown["flip_labels"] = flipped
             name = f"{title} {model}" if title and len(models) > 1 else title
             for level in levels if noisy else [None]:
@@ -78,11 +94,10 @@ def expand(content: Mapping[str, Any], where: str, datasets: list[str], most: in
     return arms
 
 
-def _axes(keys: Keys, taken: dict[str, list[str]], levels: list[float]) -> Axes:
-    """The values of each option, every one checked against the models that take it."""
-    axes = {key: keys.several(key, _VALUE) for key in keys.content if key not in _OWN_KEYS}
+def _check_values(axes: Axes, where: str, taken: dict[str, list[str]], levels: list[float]) -> None:
+    """Check every value of each option against the models that take it."""
     for key, values in axes.items():
-        with at(keys.path(key)):
+        with at(f"{where}.{key}"):
             for model, value in product([m for m in taken if key in taken[m]] or taken, values):
                 levelled = key == "noise" and levels and value != "none"
                 configured(model, {key: _at_level(str(value), levels[0]) if levelled else value})
@@ -90,7 +105,6 @@ def _axes(keys: Keys, taken: dict[str, list[str]], levels: list[float]) -> Axes:
                     raise InputError(
                         f"The SDK of {value!r} is not installed. `qknn plugins` names its extra."
                     )
-    return axes
 
 
 def _combinations(axes: Axes) -> Iterator[dict[str, Any]]:

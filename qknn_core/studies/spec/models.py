@@ -33,7 +33,7 @@ _CLASSES = MODELS | {
     "qknn_farthest": "qknn_core.studies.spec.farthest:FarthestClassifier",
     BASELINE: "qknn_core.studies.spec.baseline:ClassicalNeighbors",
 }
-# A network holds few features, so it gets the best ones.
+# A QNN holds few features, so by default it gets those that chi-square ranks highest.
 _DEFAULTS: dict[str, Options] = {"qnn": {"select": 24}}
 _ARGUMENT = {"neighbors": "n_neighbors", "layers": "n_layers", "qubits": "n_qubits"}
 _SET_BY_THE_RUN = ("random_state", "budget", "n_jobs")

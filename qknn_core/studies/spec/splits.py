@@ -9,6 +9,7 @@ import numpy as np
 
 from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
+from qknn_core.messages import abridged, counted
 
 MAX_REPEATS = 10_000
 
@@ -33,6 +34,7 @@ class Protocol:
         return self.repeats * (1 if self.test_size else self.folds)
 
     def check(self, groups: Indices) -> None:
+        """Refuse data with too few different rows to split."""
         distinct = len(np.unique(groups))
         if distinct < (needed := 2 if self.test_size else self.folds):
             raise InputError(
@@ -42,7 +44,7 @@ class Protocol:
     def splits(self, classes: Indices, groups: Indices, seed: int) -> Iterator[tuple[Indices, Indices]]:
         """Training and test rows. Rows of one group stay together, and a class of any size is spread evenly.
 
-        Groups are lined up by class, then by size, then at random, and dealt out like cards.
+        Groups are lined up by class, then by size, then at random, and given to the folds in turn.
         """
         self.check(groups)
         _, first, group_of, sizes = np.unique(
@@ -61,18 +63,21 @@ class Protocol:
                 yield np.flatnonzero(~test[group_of]), np.flatnonzero(test[group_of])
 
     def describe(self, seeds: int = 1) -> str:
+        """The protocol in words, when it is run for that many seeds."""
         rounds = self.repeats * seeds
         if self.test_size:
             share = round(100 * self.test_size)
-            return f"{rounds} stratified {100 - share}/{share} split{'s' * (rounds > 1)}"
-        return f"stratified {self.folds}-fold cross-validation" + f", {rounds} times" * (rounds > 1)
+            return counted(rounds, f"stratified {100 - share}/{share} split")
+        once = f"stratified {self.folds}-fold cross-validation"
+        return once if rounds == 1 else f"{once}, {rounds} times"
 
     def rare_classes(self, names: list[str], classes: Indices) -> list[str]:
         """A note on the classes too small to appear in every test set, if there are any."""
         least = round(1 / self.test_size) if self.test_size else self.folds
         rare = [(name, rows) for name, rows in zip(names, np.bincount(classes), strict=True) if rows < least]
-        listed = ", ".join(f"{name!r} ({rows} row{'s' * int(rows > 1)})" for name, rows in rare[:10])
-        return [
-            f"Too few rows to be in every test fold: class {listed}{', ...' * (len(rare) > 10)}. "
+        listed = abridged([f"{name!r} ({counted(rows, 'row')})" for name, rows in rare], 10)
+        note = (
+            f"Too few rows to be in every test fold: class {listed}. "
             "Those rows are kept, and a fold's averages cover the classes that it holds or predicts."
-        ] * bool(rare)
+        )
+        return [note] if rare else []

@@ -33,6 +33,7 @@ _PHRASES = {
 
 
 def digest(*parts: Any) -> str:
+    """A short hash of JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -46,6 +47,7 @@ class Data:
 
     @classmethod
     def of(cls, table: Table) -> Data:
+        """Number the classes of `table`, which needs at least two."""
         table.require_classes()
         names, classes = np.unique(table.y, return_inverse=True)
         if len(names) < 2:
@@ -109,8 +111,11 @@ def label_for(model: str, shown: dict[str, Any], title: str | None = None, tuned
         f"no {option}" if value == "none" else "exact" if value == "exact" else _phrase(option, value)
         for option, value in shown.items()
         if option != "flip_labels" or value
-    ] + [f"best of {tuned}"] * (tuned > 1)
-    return (title or _TITLES.get(model, model)) + f" ({', '.join(details)})" * bool(details)
+    ]
+    if tuned > 1:
+        details.append(f"best of {tuned}")
+    title = title or _TITLES.get(model, model)
+    return f"{title} ({', '.join(details)})" if details else title
 
 
 def _phrase(option: str, value: Any) -> str:
@@ -162,6 +167,7 @@ class Study:
         return sorted({arm.options.get("backend", "native") for arm in self.arms})
 
     def notes(self, dataset: str) -> list[str]:
+        """What a reader should know of a data set and its splits."""
         data = self.data[dataset]
-        together = ["Rows with equal features stay on one side of every split."] * bool(data.duplicates)
+        together = ["Rows with equal features stay on one side of every split."] if data.duplicates else []
         return [*data.table.notes, *together, *self.protocol.rare_classes(data.class_names, data.classes)]

@@ -10,6 +10,7 @@ from qknn_core.circuit import Circuit, Slot, gate
 from qknn_core.errors import PluginError
 from qknn_core.interfaces import Encoder, NoiseModel
 from qknn_core.registry import describe, discovery, registered, resolve, resolve_all
+from qknn_core.registry.validation import fits
 
 
 @dataclass
@@ -48,7 +49,7 @@ def test_noise_models_join_with_a_plus():
     ("kind", "given", "message"),
     [
         (Encoder, "fase", "Unknown encoder 'fase'.*angle.*phase"),
-        (Encoder, "zz:rep=2", "'rep=2'.*reps, entanglement, span"),
+        (Encoder, "zz:rep=2", "'rep=2'.*Did you mean 'reps'.*reps, entanglement, span"),
         (Encoder, "zz:reps=1.5", "reps.*an integer, got 1.5"),
         (Encoder, "zz:reps=0", "reps.*from 1 to 100, got 0"),
         (Encoder, "zz:entanglement=ring", "'full' or 'linear' or 'circular', got 'ring'"),
@@ -60,6 +61,16 @@ def test_noise_models_join_with_a_plus():
 def test_mistakes_list_what_is_allowed(kind, given, message):
     with pytest.raises(PluginError, match=message):
         resolve(kind, given)
+
+
+def test_numpy_s_scalars_are_options_and_a_truth_value_is_no_number():
+    zz = type(resolve(Encoder, "zz"))
+    given = zz(reps=np.int64(3), entanglement=np.str_("linear"), span=np.float32(0.5))
+    assert resolve(Encoder, given).reps == 3
+    assert fits(np.str_("text"), str) and fits(np.zeros(2), list[float])
+    for wrong in (True, np.zeros(2), "2", None):
+        with pytest.raises(PluginError, match="must be an integer"):
+            resolve(Encoder, zz(reps=wrong))
 
 
 def test_a_registered_plugin_works_by_name_and_then_leaves():

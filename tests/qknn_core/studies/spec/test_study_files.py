@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -51,15 +52,21 @@ def test_the_baseline_is_tuned_over_as_many_different_settings(tune):
     ("change", "message"),
     [
         ({"seed": 1}, "seed: Unknown key. Did you mean 'seeds'?"),
-        ({"seeds": [0, -1]}, "seeds: This must be integers from 0 up"),
+        ({"seeds": [0, -1]}, "seeds: This must be an integer from 0 up"),
         ({"seeds": []}, "seeds: This must be an integer"),
+        ({"seeds": True}, "seeds: This must be an integer from 0 up, or a list of at least one, got True"),
+        ({"grid": {"backend": [SimpleNamespace(token="secret")]}}, "got [a SimpleNamespace]."),
+        ({"grid": {"datasets": "wine"}}, "grid.datasets: This must be 'iris'"),
+        ({"grid": {"flip_labels": float("nan")}}, "grid.flip_labels: This must be a number from 0 to 1"),
+        ({"published": {"source": "x", "labels": "QKNN", "values": {"irs": 1}}}, "Did you mean 'iris'?"),
+        ({"published": {"labels": "QKNN", "values": {}}}, "published.source: This must be text, and it is"),
         ({"folds": "5"}, "folds must be an integer"),
         ({"folds": 3, "test_size": 0.2}, "test_size: Give folds or test_size"),
         ({"datasets": ["iris", "irs"]}, "datasets[2]: irs is neither"),
         ({"datasets": ["iris", "iris"]}, "datasets[2]: Two data sets"),
         ({"datasets": {"target": "y"}}, "datasets.name: This must be text"),
         ({"datasets": {"path": "absent.csv", "optional": True}}, "datasets: None of them can be had"),
-        ({"figures": "pie"}, "figures: This must be among"),
+        ({"figures": "pie"}, "figures: This must be 'accuracy' or 'noise'"),
         ({"grid": {"encoders": "zz"}}, "grid.encoders: Unknown key. Did you mean 'encoder'?"),
         ({"grid": [{}, {"encoder": ["zz", "zzz"]}]}, "grid[2].encoder: Unknown encoder 'zzz'"),
         ({"grid": {"model": "svm"}}, "grid.model: Unknown model 'svm'"),
@@ -70,7 +77,7 @@ def test_the_baseline_is_tuned_over_as_many_different_settings(tune):
         ({"grid": {"noise_level": 0.1}}, "grid.noise: This must be given with noise_level"),
         (
             {"grid": {"noise": "bit_flip", "noise_level": [0, 2]}},
-            "grid.noise_level: This must be from 0 to 1",
+            "grid.noise_level: This must be a number from 0 to 1",
         ),
         ({"grid": {"noise": "bit_flip:p=0.1", "noise_level": 0}}, "grid.noise: noise_level sets p"),
         ({"grid": {"tune": {"shots": [1, 2]}}}, "grid.tune.shots: Unknown key"),
