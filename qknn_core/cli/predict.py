@@ -19,7 +19,7 @@ from qknn_core.errors import InputError
 from qknn_core.estimators.base import QuantumEstimator
 from qknn_core.execution import track
 from qknn_core.messages import counted
-from qknn_core.storage import read_model, replacing, steps_of
+from qknn_core.storage import parts_of, read_model, replacing
 from qknn_core.storage.atomic import check_writable
 from qknn_core.tables.new_rows import NewRows
 
@@ -63,7 +63,7 @@ def predict(
     elif json and not spending.dry_run:
         raise InputError("--json prints a summary, so the predictions need a file. Add --output FILE.csv.")
     stored, file = read_model(model, backend), file or FileFlags()
-    quantum = [step for step in steps_of(stored.model) if isinstance(step, QuantumEstimator)]
+    quantum = [step for step in parts_of(stored.model) if isinstance(step, QuantumEstimator)]
     for step in quantum if shots is not None else ():
         step.set_params(shots=shots)
     file = replace(file, missing=file.missing or (stored.table or {}).get("missing", ()))

@@ -34,6 +34,14 @@ class Plugin(BaseEstimator, ABC):  # type: ignore[misc]
             shown = repr(given) if isinstance(given, str | Real | None) else f"a {type(given).__name__}"
             raise PluginError(f"Option {option} of {self.title} must be {allowed}, got {shown}.")
 
+    def get_fitted_state(self) -> dict[str, Any]:
+        """What `fit` learned, as plain data for a model file: by default, the attributes that end in `_`."""
+        return {name: value for name, value in vars(self).items() if _is_fitted(name)}
+
+    def set_fitted_state(self, state: dict[str, Any]) -> None:
+        """Take back what `get_fitted_state` gave, on a new instance with the same options."""
+        self.__dict__.update({name: value for name, value in state.items() if _is_fitted(name)})
+
     @property
     def title(self) -> str:
         """How messages refer to this plugin."""
@@ -42,6 +50,10 @@ class Plugin(BaseEstimator, ABC):  # type: ignore[misc]
     def __sklearn_clone__(self) -> Self:
         # An option may be an SDK's device or sampler, which a deep copy would break or duplicate.
         return copy.copy(self)
+
+
+def _is_fitted(attribute: str) -> bool:
+    return attribute.endswith("_") and not attribute.startswith("_")
 
 
 def import_extra(module: str, extra: str) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import zipfile
@@ -13,18 +14,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError, QknnError
+from qknn_core.storage import scikit_learn
 from qknn_core.storage.atomic import replacing
+from qknn_core.storage.bounds import parts_of
+from qknn_core.storage.migrations import VERSION, migrate
 from qknn_core.storage.values import Packer, Unpacker
 
 FORMAT = "qknn-model"
-VERSION = 1
 _MANIFEST = "model.json"
 _MOST_GROWTH = 200  # `save` does not compress, so no honest file unzips to many times its size
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError)
-_NONSENSE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_NONSENSE = (ArithmeticError, AttributeError, ImportError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,10 @@ def save(model: Any, path: str | os.PathLike[str], *, table: dict[str, Any] | No
         "table": table,
         "model": pack_model(model, pack),
     }
-    # Members carry no date, so the same model gives the same bytes.
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1, allow_nan=False))
+        for name, content in pack.steps.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
         for name, array in pack.arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
@@ -82,9 +87,9 @@ def read_model(path: str | os.PathLike[str], backend: Any = None) -> StoredModel
         raise InputError(
             f"{path} is cut off or damaged ({type(error).__name__}: {error}). Copy it again, or fit again."
         ) from error
-    for step in steps_of(stored.model):
-        if backend is not None and hasattr(step, "backend"):
-            step.set_params(backend=backend)
+    for part in parts_of(stored.model):
+        if backend is not None and isinstance(part, BaseEstimator) and hasattr(part, "backend"):
+            part.set_params(backend=backend)
     return stored
 
 
@@ -103,8 +108,12 @@ def _read(archive: zipfile.ZipFile, size: int) -> StoredModel:
         with archive.open(name) as member:
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    if sum(member.file_size for member in archive.infolist()) > _MOST_GROWTH * size:
-        raise InputError(f"It unzips to more than {_MOST_GROWTH} times its size, which no model file does.")
+    def read_step(name: str) -> Any:
+        content = archive.read(name)
+        _refuse_growth(zipfile.ZipFile(io.BytesIO(content)), size)
+        return scikit_learn.loads(content)
+
+    _refuse_growth(archive, size)
     manifest = json.loads(archive.read(_MANIFEST)) if _MANIFEST in archive.namelist() else {}
     if manifest.get("format") != FORMAT:
         raise InputError("It is not a qknn model file. Make one with qknn fit or save.")
@@ -113,4 +122,10 @@ def _read(archive: zipfile.ZipFile, size: int) -> StoredModel:
             f"It has the newer format {manifest['version']}, from {manifest.get('written_by')!r}, and this "
             f"qknn reads formats up to {VERSION}. Upgrade qknn."
         )
-    return StoredModel(unpack_model(manifest["model"], Unpacker(read_array)), manifest["table"])
+    migrate(manifest, unpack := Unpacker(read_array, read_step))
+    return StoredModel(unpack_model(manifest["model"], unpack), manifest["table"])
+
+
+def _refuse_growth(archive: zipfile.ZipFile, size: int) -> None:
+    if sum(member.file_size for member in archive.infolist()) > _MOST_GROWTH * size:
+        raise InputError(f"It unzips to more than {_MOST_GROWTH} times its size, which no model file does.")

@@ -51,7 +51,7 @@ def pack_plugin(given: Any, pack: Packer) -> Any:
         )
     options = given.get_params(deep=False)
     _refuse_secrets(options)
-    fitted = {} if isinstance(given, Backend) else {k: v for k, v in vars(given).items() if _is_fitted(k)}
+    fitted = {} if isinstance(given, Backend) else given.get_fitted_state()
     return {
         "name": given.name,
         "options": {option: pack(value) for option, value in options.items()},
@@ -72,9 +72,8 @@ def unpack_plugin(kind: str, packed: Any, unpack: Unpacker) -> Any:
             f"The installed {kind} {found.name!r} does not take the stored options ({error}). "
             "Install the version that the model was fitted with."
         ) from error
-    plugin.__dict__.update(
-        {name: unpack(value) for name, value in packed["fitted"].items() if _is_fitted(name)}
-    )
+    if packed["fitted"]:
+        plugin.set_fitted_state({name: unpack(value) for name, value in packed["fitted"].items()})
     return plugin
 
 
@@ -98,10 +97,6 @@ def unpack_backend(packed: Any, unpack: Unpacker) -> Any:
         return unpack_plugin("backend", packed, unpack)
     except PluginError as error:
         return AbsentBackend(f"its own is not installed here. {str(error).rstrip('.')}")
-
-
-def _is_fitted(attribute: str) -> bool:
-    return attribute.endswith("_") and not attribute.startswith("_")
 
 
 def _refuse_secrets(options: dict[str, Any]) -> None:

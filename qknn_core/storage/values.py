@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ class Packer:
 
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
+        self.steps: dict[str, bytes] = {}
         self._names: dict[str, str] = {}
 
     def __call__(self, value: Any) -> Any:
@@ -42,6 +44,11 @@ class Packer:
             )
         raise NotStorableError(f"A model file holds only data, not an object of type {type(value).__name__}.")
 
+    def skops(self, content: bytes) -> dict[str, str]:
+        """Set aside an estimator that skops wrote."""
+        self.steps[name := f"steps/{len(self.steps)}.skops"] = content
+        return {"skops": name}
+
     def _name(self, array: Array) -> str:
         # Training rows and their angles are often the same memory, which is then stored once.
         name = self._names.setdefault(str(array.__array_interface__), f"arrays/{len(self._names)}.npy")
@@ -49,9 +56,12 @@ class Packer:
         return name
 
 
+@dataclass(frozen=True)
 class Unpacker:
-    def __init__(self, read_array: Callable[[str], Array]) -> None:
-        self._read_array = read_array
+    """Turns JSON back into values. An array or estimator that a migration put there passes as it is."""
+
+    read_array: Callable[[str], Array]
+    read_step: Callable[[str], Any]
 
     def __call__(self, packed: Any) -> Any:
         if isinstance(packed, list):
@@ -64,6 +74,7 @@ class Unpacker:
             "tuple": tuple,
             "mapping": dict,
             "objects": lambda items: np.array(items, dtype=object),
-            "array": self._read_array,
+            "array": self.read_array,
+            "skops": self.read_step,
         }
         return builders[tag](self(content))

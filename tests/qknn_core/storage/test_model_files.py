@@ -10,85 +10,31 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.decomposition import PCA
-from sklearn.feature_selection import VarianceThreshold
-from sklearn.impute import SimpleImputer
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import BaggingClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
-    MaxAbsScaler,
-    MinMaxScaler,
-    Normalizer,
-    RobustScaler,
     StandardScaler,
 )
-from sklearn.svm import SVC
 
 from qknn_core import (
-    ChiSquareSelector,
-    GranularBalls,
-    QGBkNNClassifier,
     QKNNClassifier,
     QKNNRegressor,
-    QNNClassifier,
-    QuantumKernel,
     hookimpl,
     load,
-    load_dataset,
     save,
     track,
 )
 from qknn_core.errors import InputError, PluginError
-from qknn_core.estimators.preprocessing import with_encoding
 from qknn_core.registry import registered
-from qknn_core.storage import steps_of
+from qknn_core.storage import parts_of, steps_of
 from qknn_core.storage.files import VERSION
 from qknn_core.storage.schema import SCHEMAS
+from qknn_distances import MahalanobisDistance
 from qknn_encoders import PhaseEncoder
 from qknn_native.backend import NativeBackend
-
-IRIS = load_dataset("iris")
-X, Y, QUERIES = IRIS.X[::7], IRIS.y[::7], IRIS.X[3::20]
-FIXTURES = Path(__file__).with_name("fixtures")
-
-MODELS = {
-    "classifier": QKNNClassifier(3, weights="distance", encoder=PhaseEncoder(span=2)),
-    "readings": QKNNClassifier(distance="bloch", shots=20, random_state=np.random.default_rng(0)),
-    "frozen": QKNNClassifier(
-        noise="bit_flip:p=0.3,frozen=true+readout:p=0.1", code="repetition", random_state=1
-    ),
-    "mahalanobis": QKNNRegressor(encoder="amplitude", distance="mahalanobis"),
-    "balls": GranularBalls("iterative:centers=mean", random_state=0),
-    "qgbknn": with_encoding(QGBkNNClassifier(random_state=0)),
-    "qnn": make_pipeline(ChiSquareSelector(3), QNNClassifier(max_iter=2, random_state=0)),
-    "svc": make_pipeline(
-        SimpleImputer(), StandardScaler(), PCA(3, whiten=True), QuantumKernel("zz"), SVC(kernel="precomputed")
-    ),
-    "ridge": make_pipeline(
-        MinMaxScaler(), MaxAbsScaler(), QuantumKernel(), KernelRidge(kernel="precomputed")
-    ),
-    "logistic": make_pipeline(
-        make_pipeline(RobustScaler(quantile_range=(10, 90)), Normalizer()),
-        "passthrough",
-        VarianceThreshold(),
-        QuantumKernel(),
-        LogisticRegression(class_weight={0: 2}),
-    ),
-}
-
-
-def outputs(model):
-    methods = ("predict", "predict_proba", "decision_function", "transform", "apply")
-    return {name: getattr(model, name)(QUERIES) for name in methods if hasattr(model, name)}
-
-
-def exact_outputs(model):
-    """What follows from the stored state alone, without fresh random draws."""
-    if getattr(model, "noise", None) or getattr(model, "shots", None):
-        return {"distances": model.set_params(shots=None).kneighbors()[0]}
-    return outputs(model)
+from support.stored_models import FIXTURES, MODELS, QUERIES, X, Y, exact_outputs, outputs
 
 
 @pytest.fixture
@@ -109,7 +55,7 @@ def rewrite(path, change=lambda manifest: None, **replaced):
 
 def test_every_storable_class_is_tested():
     tested = {type(step) for model in MODELS.values() for step in steps_of(model)}
-    assert tested == {schema.estimator for schema in SCHEMAS.values()}
+    assert tested >= {schema.estimator for schema in SCHEMAS.values()}
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -128,13 +74,36 @@ def test_a_loaded_model_answers_exactly_as_before(path, name, classes):
     np.testing.assert_equal(outputs(load(path.with_name("again"))), outputs(model))
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("name", MODELS)
-def test_files_of_every_format_still_open(version, name):
-    folder = FIXTURES / f"format-{version}"
-    found = exact_outputs(load(folder / f"{name}.qknn"))
-    for method, expected in json.loads((folder / "expected.json").read_text())[name].items():
-        np.testing.assert_allclose(found[method], expected, atol=1e-8)
+def test_every_format_has_stored_examples():
+    assert all(
+        len(list(FIXTURES.glob(f"format-{version}/*.qknn"))) >= 10 for version in range(1, VERSION + 1)
+    )
+    assert {file.stem for file in FIXTURES.glob(f"format-{VERSION}/*.qknn")} == MODELS.keys()
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*/*.qknn")), ids=lambda f: f"{f.parent.name}-{f.stem}")
+def test_files_of_every_format_still_open_and_can_be_saved_again(file, path):
+    save(load(file), path)
+    for found in (exact_outputs(load(file)), exact_outputs(load(path))):
+        for method, expected in json.loads(file.with_name("expected.json").read_text())[file.stem].items():
+            np.testing.assert_allclose(found[method], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda svc: svc["fitted"].update(n_features_in=2),
+        lambda svc: svc["fitted"].update(dual_coef=svc["fitted"]["intercept"]),
+        lambda svc: svc["fitted"].update(n_support=svc["fitted"]["support"]),
+        lambda svc: svc["fitted"].pop("classes"),
+        lambda svc: svc["options"].update(kernel="rbf"),
+    ],
+)
+def test_an_inconsistent_svc_of_format_1_is_refused(path, change):
+    path.write_bytes((FIXTURES / "format-1/svc.qknn").read_bytes())
+    rewrite(path, lambda manifest: change(manifest["model"]["steps"][-1][1]))
+    with pytest.raises(InputError, match="do not fit"):
+        load(path)
 
 
 def test_column_names_labels_and_output_format_survive(path):
@@ -166,9 +135,10 @@ PLUGINS = SimpleNamespace(
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (make_pipeline(FunctionTransformer(np.abs), QKNNClassifier()), "Cannot save a FunctionTransformer"),
+        (make_pipeline(FunctionTransformer(lambda X: X), QKNNClassifier()), "FunctionTransformer.*lambda"),
         (QKNNClassifier(encoder=Custom()), "Custom is not a registered plugin"),
-        (SVC(), "kernel='precomputed'"),
+        (GridSearchCV(QKNNClassifier(), {"budget": [10]}, cv=2), "best_estimator_"),
+        (BaggingClassifier(QKNNClassifier(encoder=Custom()), 1), "Custom is not a registered plugin"),
         (type("QKNNClassifier", (QKNNClassifier,), {})(), "Cannot save a QKNNClassifier"),
     ],
 )
@@ -211,6 +181,42 @@ def test_credentials_and_sdk_objects_stay_out_and_no_other_backend_steps_in(path
         np.testing.assert_equal(outputs(load(path, backend="native")), outputs(model))
 
 
+def test_estimators_inside_a_meta_estimator_keep_no_credential_or_budget(path):
+    with registered(PLUGINS):
+        inner = QKNNClassifier(backend=Private(api_token="hunter2"), budget=987654321)
+        save(model := BaggingClassifier(inner, 2, random_state=0).fit(X, Y), path)
+        assert b"hunter2" not in path.read_bytes()
+        assert b"987654321" not in path.read_bytes()
+        with pytest.raises(PluginError, match="--backend"):
+            load(path).predict(QUERIES)
+        loaded = load(path, backend="native")
+        np.testing.assert_equal(outputs(loaded), outputs(model))
+    assert [part.budget for part in parts_of(loaded) if isinstance(part, QKNNClassifier)] == [None] * 3
+
+
+class Shifted(MahalanobisDistance):
+    name = "shifted"
+
+    def fit(self, *arguments, **keywords):
+        self._shift = SimpleNamespace(by=3)
+        return super().fit(*arguments, **keywords)
+
+    def get_fitted_state(self):
+        return super().get_fitted_state() | ({"shift": self._shift.by} if hasattr(self, "_shift") else {})
+
+    def set_fitted_state(self, state):
+        super().set_fitted_state(state)
+        self._shift = SimpleNamespace(by=state["shift"])
+
+
+def test_a_plugin_declares_its_own_fitted_state(path):
+    with registered(SimpleNamespace(qknn_distances=hookimpl(lambda: [Shifted]), __name__="shifted")):
+        save(model := QKNNRegressor(encoder="amplitude", distance=Shifted()).fit(X, Y), path)
+        loaded = load(path)
+        np.testing.assert_equal(outputs(loaded), outputs(model))
+    assert loaded.distance_._shift.by == 3
+
+
 def test_an_sdk_device_given_directly_is_not_stored(path):
     save(QKNNClassifier(backend=pytest.importorskip("cirq").Simulator(), shots=10).fit(X, Y), path)
     with pytest.raises(PluginError, match=r"\(Simulator\) held an object"):
@@ -247,7 +253,7 @@ def test_a_cut_off_or_altered_file(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(version=2, model=None), "newer format 2.*Upgrade"),
+        (lambda manifest: manifest.update(version=99, model=None), "newer format 99.*Upgrade"),
         (lambda manifest: manifest.update(format="other"), "not a qknn model file"),
         (lambda manifest: manifest["model"].update(type="os.system"), "does not know"),
         (lambda manifest: manifest["model"]["fitted"].pop("rows"), "damaged"),
@@ -276,12 +282,3 @@ def test_no_pickle_is_ever_opened(path):
         with pytest.raises(InputError):
             load(file)
     assert not path.with_name("ran").exists()
-
-
-if __name__ == "__main__":  # run once for each new format; the folders of older ones are never rewritten
-    folder, expected = FIXTURES / f"format-{VERSION}", {}
-    folder.mkdir(parents=True)
-    for name, model in MODELS.items():
-        save(model.fit(X, Y), folder / f"{name}.qknn")
-        expected[name] = {method: found.tolist() for method, found in exact_outputs(model).items()}
-    (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -1,0 +1,79 @@
+"""Lift an older manifest to the current format. No other module knows an older format.
+
+To change what a format holds, add a step to `_STEPS`. A step is called with every entry of the file, one for
+each estimator, and changes it in place. It may read values with `unpack`, and put arrays where JSON stood.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from qknn_core.storage.bounds import require
+from qknn_core.storage.values import Unpacker
+
+Entry = dict[str, Any]
+
+# Each type's class, and then the fields without which it cannot answer.
+_SCIKIT_LEARN_IN_FORMAT_1 = {
+    "standard_scaler": "preprocessing:StandardScaler mean scale var",
+    "min_max_scaler": "preprocessing:MinMaxScaler min scale",
+    "max_abs_scaler": "preprocessing:MaxAbsScaler scale",
+    "robust_scaler": "preprocessing:RobustScaler center scale",
+    "normalizer": "preprocessing:Normalizer",
+    "simple_imputer": "impute:SimpleImputer statistics",
+    "variance_threshold": "feature_selection:VarianceThreshold variances",
+    "pca": "decomposition:PCA components mean explained_variance",
+    "logistic_regression": "linear_model:LogisticRegression classes coef intercept",
+    "kernel_ridge": "kernel_ridge:KernelRidge dual_coef X_fit",
+    "svc": "svm:SVC classes support",
+}
+
+
+def _rebuild_scikit_learn(entry: Entry, unpack: Unpacker) -> None:
+    """Format 1 held only the public attributes of scikit-learn's classes, so the rest are derived."""
+    if entry["type"] not in _SCIKIT_LEARN_IN_FORMAT_1:
+        return
+    path, *needed = _SCIKIT_LEARN_IN_FORMAT_1[entry["type"]].split()
+    require(entry["fitted"].keys() >= {"n_features_in", *needed}, "the fields")
+    model = resolve_name(f"sklearn.{path}")(**{key: unpack(value) for key, value in entry["options"].items()})
+    vars(model).update({f"{field}_": unpack(value) for field, value in entry["fitted"].items()})
+    if entry["type"] == "simple_imputer":
+        model.indicator_ = None
+        model._fit_dtype = model._fill_dtype = model.statistics_.dtype
+    if entry["type"] == "svc":
+        require(model.kernel == "precomputed" and model.probability is not True, "the options")
+        sign = -1 if len(model.classes_) == 2 else 1  # libsvm's binary solution has the other sign
+        model._dual_coef_, model._intercept_ = sign * model.dual_coef_, sign * model.intercept_
+        model._n_support, model._gamma, model._sparse = vars(model).pop("n_support_"), 0.0, False
+        model._probA = model._probB = np.empty(0)
+        model._effective_probability = False
+        model.support_vectors_, model.fit_status_ = np.empty((0, 0)), 0
+        model.shape_fit_ = (model.n_features_in_, model.n_features_in_)
+    if entry["output"]:
+        model.set_output(transform=entry["output"])
+    entry.update(type="scikit_learn", estimator=model, holds=[])
+
+
+# The steps that lift each format to the next, in the order in which they run.
+_STEPS: dict[int, list[Callable[[Entry, Unpacker], None]]] = {
+    1: [_rebuild_scikit_learn],
+}
+VERSION = max(_STEPS) + 1
+
+
+def migrate(manifest: dict[str, Any], unpack: Unpacker) -> None:
+    """Bring a manifest up to `VERSION`, in place."""
+    for version in range(manifest["version"], VERSION):
+        for step in _STEPS[version]:
+            for entry in _entries(manifest["model"]):
+                step(entry, unpack)
+
+
+def _entries(entry: Entry) -> Iterator[Entry]:
+    yield entry
+    for inner in (*(step for _, step in entry.get("steps", ())), *entry.get("holds", ())):
+        yield from _entries(inner)
