@@ -9,12 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neighbors import KNeighborsClassifier
 
 from qknn_core.circuit.arrays import Array, Floats
-from qknn_core.estimators.scaling import FeatureRange
+from qknn_core.estimators.scaling import fit_scaler
+from qknn_core.interfaces import Distance
+from qknn_core.registry import resolve
 from qknn_core.studies.spec.models import BASELINE, Options, option_names, selection
 
 
 class ClassicalNeighbors(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """scikit-learn's k-NN behind the very scaling that the quantum estimators use."""
+    """scikit-learn's k-NN after the quantum models' scaling, and the `preprocess` distance's transform."""
 
     def __init__(
         self,
@@ -23,30 +25,42 @@ class ClassicalNeighbors(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights: str = "uniform",
         metric: str = "euclidean",
         scaler: str | None = "minmax",
+        preprocess: str | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
         self.metric = metric
         self.scaler = scaler
+        self.preprocess = preprocess
 
     def fit(self, X: Floats, y: Array) -> Self:
-        self.range_ = FeatureRange.of(X) if self.scaler else None
+        """Learn the scaling and any distance's transform, and keep the rows."""
+        self.range_ = fit_scaler(self.scaler, X)
+        self.distance_ = None if self.preprocess is None else resolve(Distance, self.preprocess)
+        if self.distance_ is not None:
+            self.distance_.fit(self._scale(X))
         search = KNeighborsClassifier(min(self.n_neighbors, len(X)), weights=self.weights, metric=self.metric)
-        self.search_ = search.fit(self._scale(X), y)
+        self.search_ = search.fit(self._prepare(X), y)
         self.classes_ = self.search_.classes_
         return self
 
     def predict_proba(self, X: Floats) -> Any:
-        return self.search_.predict_proba(self._scale(X))
+        """Each class's share of the vote."""
+        return self.search_.predict_proba(self._prepare(X))
 
     def _scale(self, X: Floats) -> Floats:
         return X if self.range_ is None else self.range_.scale(X)
+
+    def _prepare(self, X: Floats) -> Floats:
+        return self._scale(X) if self.distance_ is None else self.distance_.transform(self._scale(X))
 
 
 def shared_options(model: str, options: Options) -> dict[str, Any]:
     """The options that the baseline copies from a model: its vote and its preprocessing."""
     shared = {name: options[name] for name in option_names(BASELINE) if name in options}
     shared["select"] = selection(model, options)
+    if "distance" in options and type(resolve(Distance, options["distance"])).transform != Distance.transform:
+        shared["preprocess"] = options["distance"]
     defaults = {"neighbors": 5, "weights": "uniform", "scaler": "minmax", "select": "all"}
     return {name: value for name, value in shared.items() if value != defaults.get(name)}
 

@@ -116,6 +116,7 @@ def configured(model: str, options: Options) -> Any:
     for option, choices in _CHOICES.items():
         check_choice(option, options.get(option, choices[0]), *choices)
     resolve_all(NoiseModel, arguments.get("noise"))
+    resolve_all(Distance, arguments.get("preprocess"))
     for kind in HOOKS.keys() - {NoiseModel}:
         _plugin(kind, arguments)
     estimator = estimator_class(model)(**arguments)

@@ -28,6 +28,7 @@ _PHRASES = {
     "neighbors": "k={}",
     "shots": "{} shots",
     "select": "{} features",
+    "preprocess": "rows as for {}",
     "flip_labels": "{:.0%} of labels flipped",
 } | {kind.kind: "{}" for kind in HOOKS}
 

@@ -3,16 +3,20 @@ import json
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn.decomposition import PCA
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from qknn_core import ChiSquareSelector, QKNNClassifier, load_dataset, load_results, run_study
+from qknn_core import ChiSquareSelector, QKNNClassifier, hookimpl, load_dataset, load_results, run_study
 from qknn_core.errors import BudgetError, InputError
+from qknn_core.interfaces import Distance
+from qknn_core.registry import registered, resolve
 from qknn_core.studies.run import running
 from qknn_core.studies.run.cells import Cell
 from qknn_core.studies.spec.files import read_study
@@ -51,6 +55,30 @@ def test_scores_equal_scikit_learn_s_on_the_same_splits():
         expected = cross_val_score(make_pipeline(ChiSquareSelector(3), *steps), wine.X, wine.y, cv=splits)
         assert [split["accuracy"] for split in arm["splits"]] == pytest.approx(expected)
         assert np.sum(arm["confusion"]) == 178
+
+
+def test_the_baseline_is_whitened_like_the_quantum_arm():
+    grid = {"encoder": "amplitude", "distance": "mahalanobis", "scaler": "none"}
+    quantum, classical = run_study({"datasets": "wine", "grid": grid}).arms
+    wine = load_dataset("wine")
+    whitened = make_pipeline(PCA(whiten=True, svd_solver="full"), KNeighborsClassifier())
+    expected = cross_val_score(whitened, wine.X, wine.y, cv=list(Protocol().splits(wine.y, wine.groups, 0)))
+    assert [split["accuracy"] for split in classical["splits"]] == pytest.approx(expected)
+    assert quantum["difference"] == 0
+
+
+def test_the_baseline_gets_any_plugin_s_transform_in_tuning_too():
+    class Blind(type(resolve(Distance, "swap_test"))):
+        name = "blind"
+
+        def transform(self, X):
+            return 0 * X
+
+    with registered(SimpleNamespace(qknn_distances=hookimpl(lambda: [Blind]))):
+        fixed = run_study({"datasets": "iris", "grid": {"distance": "blind"}}).arms[1]
+        tuned = read_study({"datasets": "iris", "grid": {"tune": {"distance": ["blind", "bloch"]}}}).arms[1]
+    assert fixed["label"] == "Classical k-NN (rows as for blind)" and fixed["accuracy"] < 0.4
+    assert tuned.candidates == [{"preprocess": "blind"}, {}]
 
 
 def test_random_labels_stay_at_chance_despite_duplicates_selection_and_tuning(tmp_path):
