@@ -18,9 +18,9 @@ METHOD = (
     "preprocessing, and is tuned over as many settings as the model that it is compared with.",
     "Splits share training rows, so intervals and tests use the corrected resampled t statistic of Nadeau "
     "and Bengio (2003). An interval of accuracy is never narrower than Wilson's. The p-values of a study are "
-    "adjusted together by Holm's method, and a difference is beyond chance below 0.05. One that passes only "
-    "before that adjustment is inconclusive. Within chance does not mean equal: the interval of the "
-    "difference shows what the data leave open.",
+    "adjusted together by Holm's method, and a difference is beyond chance below 0.05. It is within chance "
+    "only if its interval includes zero and rules out a gap of more than 5 points. Anything else is "
+    "inconclusive, which is not a tie: the interval shows what the data leave open.",
     "Precision, recall, F1 and AUC are means over classes. Circuits, shots and seconds are totals over all "
     "splits, tuning included; a simulated state counts as one circuit. Qubits, depth and two-qubit gates are "
     "those of the circuit that a device would run.",

@@ -143,16 +143,17 @@ def verdict(document: Record) -> list[str]:
     counts = Counter(arm.get("verdict") for arm in compared)
     if counts[None] == len(compared):
         return ["One split cannot tell whether a difference is beyond chance. Add seeds or repeats."]
-    better = sorted(
-        (arm for arm in compared if arm.get("verdict") == "better"), key=lambda a: -a["difference"]
+    by_gap = sorted(compared, key=lambda arm: -abs(arm["difference"]))
+    better, undecided = (
+        [arm for arm in by_gap if arm.get("verdict") == v] for v in ("better", "inconclusive")
     )
-    return [
+    summary = (
         f"In {len(compared)} comparisons with classical k-NN, the quantum model is better beyond chance in "
         f"{counts['better'] or 'none'} and worse in {counts['worse'] or 'none'}."
-        + f" Inconclusive among so many tests: {counts['inconclusive']}."
-        * bool(counts["inconclusive"]),
-        *(_sentence(arm, several) for arm in better[:_MOST_SENTENCES]),
-    ]
+    )
+    if undecided:
+        summary += f" The splits cannot settle {len(undecided)}."
+    return [summary, *(_sentence(arm, several) for arm in [*better[:_MOST_SENTENCES], *undecided[:1]])]
 
 
 def _sentence(arm: Record, name_dataset: bool) -> str:
@@ -162,9 +163,12 @@ def _sentence(arm: Record, name_dataset: bool) -> str:
     opening = f"{subject} {gap if abs(difference) >= 0.0005 else 'is as accurate as'} classical k-NN"
     if "verdict" not in arm:
         return f"{opening}. One split cannot tell whether that is beyond chance."
-    p = p_text(arm["p_adjusted"])
-    chance = {"better": "beyond chance", "worse": "beyond chance"}.get(arm["verdict"], arm["verdict"])
-    return f"{opening}: the difference is {chance} (p {p if p.startswith('<') else '= ' + p})."
+    p, (low, high) = p_text(arm["p_adjusted"]), np.clip(arm["intervals"]["difference"], -1, 1) * 100
+    evidence = f"p {p if p.startswith('<') else '= ' + p}, 95% interval {low:+z.1f} to {high:+z.1f} points"
+    if arm["verdict"] == "inconclusive":
+        return f"{opening}: inconclusive ({evidence}). More repeats or rows would narrow that."
+    chance = "within chance" if arm["verdict"] == "within chance" else "beyond chance"
+    return f"{opening}: the difference is {chance} ({evidence})."
 
 
 def remarks(arms: list[Record]) -> list[str]:

@@ -15,7 +15,7 @@ import sklearn
 from qknn_core.interfaces import Backend
 from qknn_core.registry import resolve
 from qknn_core.studies.results import FORMAT, Results
-from qknn_core.studies.run.statistics import ALPHA, accuracy_interval, holm, interval, paired_test
+from qknn_core.studies.run.statistics import ALPHA, TIE_MARGIN, accuracy_interval, holm, interval, paired_test
 from qknn_core.studies.spec.metrics import FALSE_POSITIVE_RATES, METRICS
 from qknn_core.studies.spec.study import Arm, Data, Record, Study
 
@@ -47,7 +47,8 @@ def collect(study: Study, cells: dict[str, list[Record]], failures: list[Record]
             _compare(arm, arms[arm["baseline"]])
     tested = [arm for arm in arms.values() if "p_value" in arm]
     for arm, p in zip(tested, holm([arm["p_value"] for arm in tested]), strict=True):
-        arm["p_adjusted"], arm["verdict"] = p, _verdict(arm["difference"], arm["p_value"], p)
+        arm["p_adjusted"] = p
+        arm["verdict"] = _verdict(arm)
     document = {
         "format": FORMAT,
         "title": study.title,
@@ -65,10 +66,11 @@ def collect(study: Study, cells: dict[str, list[Record]], failures: list[Record]
     return Results(document, study.data)
 
 
-def _verdict(difference: float, alone: float, adjusted: float) -> str:
-    if adjusted < ALPHA:
-        return "better" if difference > 0 else "worse"
-    return "inconclusive" if alone < ALPHA else "within chance"
+def _verdict(arm: Record) -> str:
+    if arm["p_adjusted"] < ALPHA:
+        return "better" if arm["difference"] > 0 else "worse"
+    is_close = max(map(abs, arm["intervals"]["difference"])) <= TIE_MARGIN
+    return "within chance" if is_close and arm["p_value"] >= ALPHA else "inconclusive"
 
 
 def _facts(study: Study, name: str) -> Record:

@@ -8,6 +8,8 @@ from scipy.special import ndtri, stdtr, stdtrit
 from qknn_core.circuit.arrays import Floats
 
 ALPHA = 0.05
+# A difference is called "within chance" only if its interval rules out a gap in accuracy larger than this.
+TIE_MARGIN = 0.05
 
 
 def interval(scores: Floats, test_per_train: float) -> tuple[float, float] | None:
@@ -40,7 +42,7 @@ def paired_test(
     error = _error(variance, splits, test_per_train)
     p = 2 * stdtr(splits - 1, -abs(mean) / error)
     margin = _margin(splits, error)
-    return (mean - margin, mean + margin), float(p)
+    return (max(-1.0, mean - margin), min(1.0, mean + margin)), float(p)
 
 
 def holm(p_values: list[float]) -> list[float]:

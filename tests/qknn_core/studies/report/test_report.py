@@ -68,7 +68,7 @@ def test_the_page_holds_its_figures_and_loads_nothing(report):
 
 def test_the_page_gives_a_verdict_and_the_failures(report):
     text = Page(report.read_text()).text
-    assert re.search(r"classical k-NN: the difference is (within|beyond) chance", text)
+    assert re.search(r"classical k-NN: (inconclusive|the difference is \w+ chance).*95% interval", text)
     assert "Failed: QKNN (k=99)" in text
 
 

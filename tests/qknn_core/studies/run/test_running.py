@@ -17,6 +17,7 @@ from qknn_core import ChiSquareSelector, QKNNClassifier, hookimpl, load_dataset,
 from qknn_core.errors import BudgetError, InputError
 from qknn_core.interfaces import Distance
 from qknn_core.registry import registered, resolve
+from qknn_core.studies.report.text import as_plain_text
 from qknn_core.studies.run import running
 from qknn_core.studies.run.cells import Cell
 from qknn_core.studies.spec.files import read_study
@@ -114,6 +115,16 @@ def test_a_real_difference_is_found():
     assert arm["verdict"] == "worse"
     assert arm["intervals"]["difference"][1] < 0
     assert arm["shots"] == 4 * sum(split["train_rows"] * split["test_rows"] for split in arm["splits"])
+
+
+def test_only_a_narrow_interval_reads_as_a_tie():
+    noisy = {"noise": "depolarizing:p=0.75", "shots": 4, "search": "exhaustive"}
+    results = run_study({"datasets": "wine", "folds": 2, "grid": noisy})
+    arm = results.arms[0]
+    assert arm["difference"] < -0.5 and arm["p_value"] > 0.05
+    assert arm["verdict"] == "inconclusive" and "within chance" not in as_plain_text(results.document)
+    same = {"encoder": "amplitude", "distance": "euclidean"}
+    assert run_study({"datasets": "iris", "grid": same}).arms[0]["verdict"] == "within chance"
 
 
 def test_a_stopped_study_resumes_with_the_same_results(tmp_path, monkeypatch):

@@ -49,5 +49,18 @@ def test_one_row_gained_in_every_fold_is_not_proof():
     assert low < 0 < high and p == 1
 
 
+def test_the_interval_of_a_difference_holds_only_possible_values():
+    assert paired_test(np.array([-0.9, -0.3]), 1, 89)[0] == (-1, 1)
+
+
+@pytest.mark.parametrize("instability", [1, 100, 1000])
+def test_two_splits_rarely_find_a_gap_that_is_not_there(instability):
+    """Differences vary `instability` times as much as the sampling of 10,000 test rows explains."""
+    spread, trials = instability / 10_000, 2000
+    differences = np.random.default_rng(0).normal(0, 0.8 * spread, (trials, 2))
+    found = np.mean([paired_test(pair, 1, 10_000)[1] < 0.05 for pair in differences])
+    assert found < 0.05 + 2 * np.sqrt(0.05 * 0.95 / trials)
+
+
 def test_holm_s_adjustment():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
