@@ -29,7 +29,7 @@ class Cell:
     @property
     def key(self) -> str:
         """Changes with anything that could change the result, the data's values included."""
-        return digest(self.arm.id, self.data.fingerprint, asdict(self.protocol), self.seed)
+        return digest(self.arm.fingerprint, self.data.fingerprint, asdict(self.protocol), self.seed)
 
     def measure(self) -> Record:
         """Each split's scores and costs, the summed confusion matrix, and the mean ROC curve."""

@@ -125,6 +125,14 @@ def configured(model: str, options: Options) -> Any:
     return estimator
 
 
+def resolved(model: str, options: Options) -> dict[str, Any]:
+    """Every setting in effect, with the defaults of the estimator and of its plugins filled in."""
+    arguments = configured(model, options).get_params(deep=False)
+    plugins = {kind.kind: resolve_all(kind, arguments.get(kind.kind)) for kind in HOOKS}
+    plugins["preprocess"] = resolve_all(Distance, arguments.get("preprocess"))
+    return {**arguments, **plugins, "select": selection(model, options)}
+
+
 def _plugin(kind: Any, arguments: Options) -> Any:
     return None if arguments.get(kind.kind) is None else resolve(kind, arguments[kind.kind])
 

@@ -7,15 +7,17 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
+from qknn_core.interfaces import Plugin
 from qknn_core.registry import HOOKS
 from qknn_core.studies.spec.baseline import matching_candidates, shared_options
-from qknn_core.studies.spec.models import BASELINE, selection
+from qknn_core.studies.spec.models import BASELINE, resolved, selection
 from qknn_core.studies.spec.splits import Protocol
 from qknn_core.tables import Table
 
@@ -23,6 +25,7 @@ Record = dict[str, Any]
 
 FIGURES = ("accuracy", "noise", "confusion", "roc", "balls", "circuits")
 
+_VERSION = version("qknn")
 _TITLES = {"qknn": "QKNN", "qgbknn": "QGBkNN", "qnn": "QNN", BASELINE: "Classical k-NN"}
 _PHRASES = {
     "neighbors": "k={}",
@@ -34,8 +37,14 @@ _PHRASES = {
 
 
 def digest(*parts: Any) -> str:
-    """A short hash of JSON values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+    """A short hash of JSON values and plugins."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_as_json).encode()).hexdigest()[:16]
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Plugin):
+        return [value.name, value.get_params(deep=False)]
+    return getattr(value, "__qualname__", None) or repr(value)  # a function's repr differs between runs
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,11 @@ class Arm:
         """Equal for arms that measure the same thing, whatever their labels."""
         settings = [shared_options(BASELINE, s) if self.model == BASELINE else s for s in self.settings]
         return digest(self.dataset, self.model, settings, self.flip_labels)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any default, and with qknn's version, since not all behaviour has an option."""
+        return digest(self.id, _VERSION, [resolved(self.model, options) for options in self.settings])
 
     def baseline(self) -> Arm | None:
         """Classical k-NN with the same preprocessing, labels and amount of tuning."""

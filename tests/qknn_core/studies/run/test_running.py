@@ -15,7 +15,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from qknn_core import ChiSquareSelector, QKNNClassifier, hookimpl, load_dataset, load_results, run_study
 from qknn_core.errors import BudgetError, InputError
-from qknn_core.interfaces import Distance
+from qknn_core.interfaces import Distance, Encoder
 from qknn_core.registry import registered, resolve
 from qknn_core.studies.report.text import as_plain_text
 from qknn_core.studies.run import running
@@ -202,11 +202,30 @@ def test_tables_are_tidy_and_hold_no_formula(tmp_path):
     assert "qknn " in tables["summary"][0]["versions"]
 
 
-def test_format_1_opens_and_resumes(tmp_path):
+def test_a_changed_default_or_version_is_measured_again(tmp_path, monkeypatch):
+    def pending():
+        return [cell.arm.model for cell in running.Run(read_study(study), tmp_path).pending]
+
+    study = {"datasets": "iris", "folds": 2, "grid": {"encoder": "zz"}}
+    run_study(study, tmp_path)
+    assert pending() == []
+    zz = type(resolve(Encoder, "zz")).__init__
+    with monkeypatch.context() as changed:
+        changed.setattr(zz, "__defaults__", (7, *zz.__defaults__[1:]))
+        assert pending() == ["qknn"]
+    with monkeypatch.context() as changed:
+        changed.setitem(QKNNClassifier.__init__.__kwdefaults__, "weights", "distance")
+        assert pending() == ["qknn"]
+    monkeypatch.setattr("qknn_core.studies.spec.study._VERSION", "99")
+    assert pending() == ["qknn", "knn"]
+
+
+def test_the_first_release_s_results_open_and_its_cells_are_measured_again(tmp_path):
     folder = shutil.copytree(STORED, tmp_path / "study")
     stored = load_results(folder)
-    assert not running.Run(read_study(folder / "study.toml"), folder).pending
-    assert run_study(folder / "study.toml", folder).splits().equals(stored.splits())
+    assert stored.document == json.loads((STORED / "results.json").read_text())
+    assert len(stored.splits()) == 4
+    assert len(running.Run(read_study(folder / "study.toml"), folder).pending) == 2
     stored.report(tmp_path / "report.html")
     assert f"{stored.arms[0]['accuracy']:.3f}" in (tmp_path / "report.html").read_text()
 
