@@ -1,4 +1,10 @@
 import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
 
 import pytest
 
@@ -41,3 +47,21 @@ def test_nothing_runs_before_the_whole_file_is_valid(study, tmp_path, capsys):
 def test_an_unknown_name_lists_the_bundled_studies(capsys):
     assert main(["study", "distance"]) == 2
     assert "distances" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="relies on POSIX signals")
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGKILL"])
+def test_a_killed_study_leaves_no_worker(tmp_path, ending):
+    (tmp_path / "s.toml").write_text(f'datasets = "iris"\nseeds = {list(range(2000))}')
+    command = [sys.executable, "-m", "qknn_core", "study", "s.toml", "-j", "2"]
+    process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, start_new_session=True)
+    try:
+        while not any(tmp_path.glob("s-results/cells/*.json")):
+            assert process.poll() is None
+            time.sleep(0.1)
+        process.send_signal(getattr(signal, ending))
+        process.communicate(timeout=60)  # every worker holds the pipe open until it ends
+        assert process.returncode == -getattr(signal, ending)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
