@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from qknn_core.circuit.drawing import draw_figure, draw_text
 from qknn_core.circuit.qasm import to_qasm
 from qknn_core.errors import InputError
+from qknn_core.storage.atomic import check_writable
 from qknn_core.studies.circuits import build_circuit
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -53,6 +54,8 @@ def circuit(
     allowed = (".qasm",) if qasm else (*_PICTURES, ".qasm", ".txt")
     if suffix not in allowed:
         raise InputError(f"The output's name must end in {' or '.join(allowed)}, got {output}.")
+    if output:
+        check_writable(output)
     rows = [text.split(",") for text in row] if row else None
     built = build_circuit(encoder, features, distance=distance, noise=noise, code=code, rows=rows)
     if output and suffix in _PICTURES:

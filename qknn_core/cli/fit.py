@@ -20,6 +20,7 @@ from qknn_core.messages import counted, quoted
 from qknn_core.storage import save
 from qknn_core.storage.atomic import check_writable
 from qknn_core.studies.datasets import open_table
+from qknn_core.studies.outputs import check_outputs
 
 
 def fit(
@@ -44,6 +45,7 @@ def fit(
         Print one JSON document.
     """
     check_writable(output, keeping=[data])
+    check_outputs(output.expanduser())
     source = open_table(data, table)
     for note in source.notes:
         logging.getLogger("qknn").info("%s", note)

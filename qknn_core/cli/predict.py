@@ -21,6 +21,7 @@ from qknn_core.execution import track
 from qknn_core.messages import counted
 from qknn_core.storage import parts_of, read_model, replacing
 from qknn_core.storage.atomic import check_writable
+from qknn_core.studies.outputs import check_outputs
 from qknn_core.tables.new_rows import NewRows
 
 
@@ -58,6 +59,7 @@ def predict(
     """
     if output is not None:
         check_writable(output, keeping=[model, data])
+        check_outputs(output.expanduser())
         if output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".arff", ".json", ".tsv", ".gz"):
             raise InputError(f"Predictions are written as CSV, so name the output {output.stem}.csv.")
     elif json and not spending.dry_run:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from qknn_core.studies.outputs import check_report
 from qknn_core.studies.papers.reproduction import Reproduction
 
 
@@ -29,6 +30,7 @@ def reproduce(
     json
         Print one JSON document.
     """
+    check_report(output / "report.html")
     measured, log = Reproduction.measure(output, jobs), logging.getLogger("qknn")
     print(dumps(measured.document) if json else measured, flush=True)
     log.info("Drawing the report.")

@@ -15,6 +15,7 @@ from qknn_core.cli.table_options import TableFlags
 from qknn_core.errors import InputError, TooWideError
 from qknn_core.messages import counted
 from qknn_core.studies.datasets import open_table
+from qknn_core.studies.outputs import check_report
 from qknn_core.studies.report.text import as_plain_text
 from qknn_core.studies.run.running import Run
 from qknn_core.studies.spec.models import build_model, selection
@@ -54,7 +55,9 @@ def run(
     options, protocol = model.given(), Protocol(folds, repeats)
     build_model(model.model, options)
     if report:
-        _prepare_for(report)
+        if report.suffix.lower() not in (".html", ".htm"):  # or a table could be overwritten
+            raise InputError(f"--report needs a file name that ends in .html, got {str(report)!r}.")
+        check_report(report)
     rows = open_table(data, table)
     named = {rows.name: Data.of(rows)}
     arms = with_baselines([Arm(rows.name, model.model, options, label_for(model.model, options))], named)
@@ -80,10 +83,3 @@ def run(
     if report:
         results.report(report)
         _log.info("Wrote %s", report)
-
-
-def _prepare_for(report: Path) -> None:
-    """Refuse a bad path before the run is paid for. The suffix also keeps a table from being overwritten."""
-    if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
-        raise InputError(f"--report needs a file name that ends in .html, got {str(report)!r}.")
-    report.parent.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ from cyclopts import Parameter
 from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.errors import InputError
 from qknn_core.execution.cluster import cluster as connect
+from qknn_core.studies.outputs import check_report
 from qknn_core.studies.report.text import as_plain_text
 from qknn_core.studies.run.running import Run
 from qknn_core.studies.spec.files import read_study
@@ -46,6 +47,8 @@ def study(
     if cluster is not None and spending.budget is not None:
         raise InputError("--budget is kept by one process, and --cluster uses many. Leave one of them out.")
     folder = output or Path(f"{Path(file).stem}-results")
+    if not spending.dry_run:
+        check_report(folder / "report.html")
     cells = Run(read_study(file), folder)
     with connect(cluster) if cluster is not None and not spending.dry_run else nullcontext():
         results = spending.run(

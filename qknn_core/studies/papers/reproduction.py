@@ -6,6 +6,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from qknn_core.studies.outputs import check_study_folder
 from qknn_core.studies.papers import as_printed
 from qknn_core.studies.report.text import Grid, caveats, published_table
 from qknn_core.studies.results import Results
@@ -40,6 +41,8 @@ class Reproduction:
     @classmethod
     def measure(cls, folder: Path, n_jobs: int | None = None) -> Reproduction:
         """Run each study in its own subfolder, reusing finished cells."""
+        for name in STUDIES:
+            check_study_folder(folder / name)
         studies = {}
         for number, name in enumerate(STUDIES, 1):
             logging.getLogger("qknn").info("Study %d of %d: %s", number, len(STUDIES), name)

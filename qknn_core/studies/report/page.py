@@ -14,6 +14,7 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from qknn_core.storage import replacing
+from qknn_core.studies.outputs import figures_folder
 from qknn_core.studies.report.text import Grid
 
 _WIDE_INCHES = 8
@@ -54,7 +55,7 @@ class Section:
 
 def write_page(path: Path, title: str, sections: list[Section]) -> None:
     """Write the page, and its figures to a folder beside it."""
-    folder = path.with_name(f"{path.stem}-figures")
+    folder = figures_folder(path)
     taken: set[str] = set()
 
     def save(name: str, figure: Figure) -> dict[str, Any]:

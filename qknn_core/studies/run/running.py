@@ -22,6 +22,7 @@ from qknn_core.interfaces import Backend
 from qknn_core.messages import counted
 from qknn_core.progress import Progress
 from qknn_core.registry import resolve
+from qknn_core.studies.outputs import check_study_folder
 from qknn_core.studies.results import FORMAT, Results, read_json, write_json
 from qknn_core.studies.run.aggregation import collect, versions
 from qknn_core.studies.run.cells import Cell
@@ -100,6 +101,7 @@ class Run:
             )
             n_jobs = 1
         if self.folder:
+            check_study_folder(self.folder)
             (self.folder / "cells").mkdir(parents=True, exist_ok=True)
         progress = Progress("cells", len(self.pending))
         for key, record in _attempts(self.pending, n_jobs):
