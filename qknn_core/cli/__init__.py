@@ -12,6 +12,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError
 
+from qknn_core.cli.terminal import EscapingFormatter, escaped
 from qknn_core.errors import BackendError, QknnError
 
 COMMANDS = {
@@ -37,7 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     for order, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"{__name__}.{name}:{name}", name=name, help=summary, sort_key=order)
-    logging.basicConfig(format="%(message)s")
+    notes = logging.StreamHandler()
+    notes.setFormatter(EscapingFormatter())
+    logging.basicConfig(handlers=[notes])
+    logging.captureWarnings(True)
     logging.getLogger("qknn").setLevel(logging.INFO)
     try:
         if arguments is None:
@@ -50,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("qknn: Out of memory. Use fewer rows or qubits, or a machine with more.", file=sys.stderr)
         return 1
     except (QknnError, CycloptsError, OSError) as error:
-        print(f"qknn: {error}", file=sys.stderr)
+        print(f"qknn: {escaped(error)}", file=sys.stderr)
         return 1 if isinstance(error, BackendError) else 2
     except KeyboardInterrupt:
         return 130

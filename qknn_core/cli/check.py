@@ -9,6 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from qknn_core.cli.terminal import escaped
 from qknn_core.messages import aligned
 from qknn_core.testing.consistency import Comparison, Consistency, check_backends
 
@@ -33,7 +34,8 @@ def check(
     if json:
         print(dumps({"agree": not result.problems, **asdict(result), "problems": result.problems}, indent=2))
     else:
-        print(_matrix(result), "", *result.problems or ["Every backend agrees with the reference."], sep="\n")
+        problems = escaped("\n".join(result.problems))
+        print(_matrix(result), problems or "Every backend agrees with the reference.", sep="\n\n")
     return int(bool(result.problems))
 
 

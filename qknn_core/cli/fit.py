@@ -16,7 +16,7 @@ from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.cli.table_options import TableFlags
 from qknn_core.estimators.preprocessing import with_encoding
 from qknn_core.execution import track
-from qknn_core.messages import counted, quoted
+from qknn_core.messages import counted, printable, quoted
 from qknn_core.storage import save
 from qknn_core.storage.atomic import check_writable
 from qknn_core.studies.datasets import open_table
@@ -76,6 +76,6 @@ def fit(
     print(
         dumps(summary, indent=2)
         if json
-        else f"Saved {output}: {type(fitted[-1]).__name__} on {counted(len(rows), 'row')} and "
-        f"{counted(rows.shape[1], 'feature')}, predicting {quoted(source.target)} ({kind})."
+        else f"Saved {printable(str(output))}: {type(fitted[-1]).__name__} on {counted(len(rows), 'row')} "
+        f"and {counted(rows.shape[1], 'feature')}, predicting {quoted(source.target)} ({kind})."
     )

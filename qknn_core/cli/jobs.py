@@ -13,7 +13,7 @@ from qknn_core.errors import BackendError, InputError, QknnError
 from qknn_core.execution.jobs import cancel
 from qknn_core.execution.journal import OPEN_STATES, Entry, Journal, journal_path
 from qknn_core.interfaces import Backend
-from qknn_core.messages import aligned, counted
+from qknn_core.messages import aligned, counted, printable
 from qknn_core.registry import resolve
 
 _LATEST = 20
@@ -58,7 +58,7 @@ def jobs(
     if json:
         print(dumps({"journal": str(journal_path()), "jobs": rows}, indent=2))
     else:
-        print(_table(rows) if rows else f"No jobs to {action} in {journal_path()}.")
+        print(_table(rows) if rows else printable(f"No jobs to {action} in {journal_path()}."))
 
 
 def _named(entries: list[Entry], name: str) -> Entry:

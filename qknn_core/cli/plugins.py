@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from cyclopts import Parameter
 
+from qknn_core.cli.terminal import escaped
 from qknn_core.errors import InputError
 from qknn_core.interfaces import Backend, Plugin
 from qknn_core.registry import HOOKS, is_installed, options_of, registry
@@ -33,7 +34,7 @@ def plugins(kind: str | None = None, *, json: Annotated[bool, Parameter(negative
         return
     sections = [_section(name, entries) for name, entries in listing.items()]
     sections += [f"{source} failed to load: {why}" for source, why in registry().failures.items()]
-    print(*sections, sep="\n\n")
+    print(*map(escaped, sections), sep="\n\n")
 
 
 def _entry(plugin: type[Plugin], source: str) -> dict[str, Any]:

@@ -15,10 +15,11 @@ from cyclopts import Parameter
 from qknn_core.cli.predictions import Written, expected_by, write_predictions
 from qknn_core.cli.spending import NO_LIMIT, Spending
 from qknn_core.cli.table_options import FileFlags
+from qknn_core.cli.terminal import EscapingWriter
 from qknn_core.errors import InputError
 from qknn_core.estimators.base import QuantumEstimator
 from qknn_core.execution import track
-from qknn_core.messages import counted
+from qknn_core.messages import counted, printable
 from qknn_core.storage import parts_of, read_model, replacing
 from qknn_core.storage.atomic import check_writable
 from qknn_core.studies.outputs import check_outputs
@@ -76,7 +77,9 @@ def predict(
         if output is None:
             if isinstance(sys.stdout, TextIOWrapper):  # a pipe on Windows could not take every label
                 sys.stdout.reconfigure(encoding="utf-8")
-            return write_predictions(stored.model, rows, sys.stdout)
+            # A file or a pipe gets the labels exactly.
+            stream = EscapingWriter(sys.stdout) if sys.stdout.isatty() else sys.stdout
+            return write_predictions(stored.model, rows, stream)
         with replacing(output) as temporary, temporary.open("w", encoding="utf-8", newline="") as opened:
             return write_predictions(stored.model, rows, opened)
 
@@ -95,4 +98,4 @@ def predict(
         spent = {"circuits": usage.circuits, "shots": usage.shots, "methods": sorted(usage.methods)}
         print(dumps({"output": str(output), **vars(written), **spent, "notes": rows.notes}, indent=2))
     elif output is not None:
-        print(f"Wrote {counted(written.rows, 'prediction')} to {output}.")
+        print(f"Wrote {counted(written.rows, 'prediction')} to {printable(str(output))}.")

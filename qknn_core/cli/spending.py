@@ -11,6 +11,7 @@ from typing import Annotated, TypeVar
 
 from cyclopts import Parameter
 
+from qknn_core.cli.terminal import escaped
 from qknn_core.errors import BudgetError, InputError
 from qknn_core.execution import Plan, plan_of, shot_cap
 from qknn_core.interfaces import Backend
@@ -54,7 +55,7 @@ class Spending:
             return work()
         plan = plan_of(rehearse or work)
         if self.dry_run:
-            print(dumps(asdict(plan), indent=2) if json else plan)
+            print(dumps(asdict(plan), indent=2) if json else escaped(plan))
             return None
         logging.getLogger("qknn").info("%s", plan)
         with shot_cap(self._agreed_shots(plan)):

@@ -6,6 +6,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from qknn_core.messages import printable
 from qknn_core.studies.outputs import check_study_folder
 from qknn_core.studies.papers import as_printed
 from qknn_core.studies.report.text import Grid, caveats, published_table
@@ -60,7 +61,7 @@ class Reproduction:
 
     def __str__(self) -> str:
         tables = (str(published_table(self.studies[name].document)) for name in ("accuracy", "noise"))
-        return "\n\n".join([*tables, *self._caveats()])
+        return "\n\n".join([*tables, *map(printable, self._caveats())])
 
     def _caveats(self) -> list[str]:
         return list(dict.fromkeys(line for each in self.studies.values() for line in caveats(each.document)))
