@@ -30,14 +30,13 @@ def main():
         X, y = synthetic(1097, n_qubits)
         y = np.minimum(y, 1)
         model = QNNClassifier(3, reupload=False, max_iter=1, scaler=None, random_state=0).fit(X, y)
+        model.readout_, model.intercept_ = np.eye(1), np.zeros(1)
         lab, network = model._lab("fit", X), model._network()
-        step = partial(
-            model._loss_and_gradient, model.weights_.ravel(), lab, network, network.table(lab, X), y
-        )
+        step = partial(model._loss_and_gradient, model._packed(), lab, network, network.table(lab, X), y)
         ours, (_, gradient) = timed(step)
         for device, method in (("default.qubit", "backprop"), ("lightning.qubit", "adjoint")):
             theirs, expected = timed(partial(on_pennylane, device, method, X, y, model.weights_), patience=3)
-            np.testing.assert_allclose(gradient, expected.ravel(), atol=1e-9)
+            np.testing.assert_allclose(gradient[: expected.size], expected.ravel(), atol=1e-9)
             row(f"{n_qubits} qubits", ours, f"`{device}`, {method}", theirs, 10)
 
 

@@ -22,6 +22,8 @@ _DAMPING = 0.5
 _SIGNIFICANCE = 0.02
 _FLIP_RATES = (0.005, 0.4)
 _NOISY = 0.1  # below this flip rate a centre is cheaper, as there is less noise for it to fit
+_RARE = 0.5  # of the mean size of a class; the rows of a smaller one weigh more
+_TRIALS = 16  # rows tried as the centre of a class that wins no ball
 _ROWS_PER_BALL = 32  # enough to place a centre; further rows only join the finished balls
 
 
@@ -30,10 +32,11 @@ class AdaptiveSplitter(Splitter):
     """Refine centres for `rounds` rounds, without chasing mislabelled rows.
 
     The data decides how many balls there are, up to `balls`: by default a tenth of the rows or 4 sqrt(N),
-    whichever is less. Every class keeps a centre.
+    whichever is less. Every class keeps a ball.
     """
 
     name = "adaptive"
+    soft = True
     balls: int | None = None
     rounds: int = 20
 
@@ -71,16 +74,51 @@ class AdaptiveSplitter(Splitter):
         # Where near features do not make near states, as with Hamming distance, moving centres can do harm.
         if outvoted > fewest + 3 * np.sqrt(outvoted):
             centers = best
-        return Partition(centers, nearest(EVERY_ROW, centers, 1).indices[:, 0])
+        return _with_every_class(centers, X, y, sample, most, nearest, rng)
 
     def bound(self, n_rows: int, n_classes: int) -> SplitBound:
         most = self._most_balls(n_rows, n_classes)
         refining = Calls(min(n_rows, _ROWS_PER_BALL * most), most, min(_RIVALS, most), self.rounds)
-        return SplitBound([refining, Calls(n_rows, most)], most, points=True)
+        trials = min(most, max(_TRIALS, n_classes))
+        trying = Calls(refining.rows, trials, min(trials, _TRIALS))
+        return SplitBound([refining, trying, Calls(n_rows, most, times=2)], most, points=True)
 
     def _most_balls(self, n_rows: int, n_classes: int) -> int:
         usual = max(10, min(n_rows // 10, 4 * ceil_sqrt(n_rows)))
         return max(n_classes, min(n_rows, self.balls or usual))
+
+
+def _with_every_class(
+    centers: Floats,
+    X: Floats,
+    y: Indices,
+    sample: Indices | slice,
+    most: int,
+    nearest: Nearest,
+    rng: np.random.Generator,
+) -> Partition:
+    """The balls of `centers`. A class that wins none gets a centre on the row that corrects most mistakes."""
+    found = nearest(EVERY_ROW, centers, 1)
+    counts = class_counts(found.indices[:, 0], y, len(centers), int(y.max()) + 1)
+    occupied, winners = np.flatnonzero(counts.any(axis=1)), counts.argmax(axis=1)
+    losers = np.setdiff1d(np.arange(counts.shape[1]), winners[occupied])
+    if not len(losers):
+        return Partition(centers, found.indices[:, 0])
+
+    trials = np.flatnonzero(np.isin(y, losers))
+    trials = trials[_by_class(y[trials], min(most, max(_TRIALS, len(losers))), rng)]
+    offers = nearest(sample, X[trials], min(len(trials), _TRIALS))
+    taken, truth = offers.distances < found.distances[sample], y[sample, None]
+    gains = (y[trials[offers.indices]] == truth).astype(int) - (winners[found.indices[sample]] == truth)
+    totals = np.bincount(offers.indices[taken], gains[taken], len(trials))
+    added = [trials[np.where(y[trials] == loser, totals, -np.inf).argmax()] for loser in losers]
+
+    # Where room is short the smallest balls go, but never a class's largest.
+    by_size = occupied[np.argsort(-counts[occupied].max(axis=1), kind="stable")]
+    largest = by_size[np.unique(winners[by_size], return_index=True)[1]]
+    kept = np.append(largest, by_size[np.isin(by_size, largest, invert=True)])[: most - len(added)]
+    centers = np.vstack([centers[np.sort(kept)], X[added]])
+    return Partition(centers, nearest(EVERY_ROW, centers, 1).indices[:, 0])
 
 
 def _by_class(y: Indices, count: int, rng: np.random.Generator) -> Indices:
@@ -101,6 +139,8 @@ class _Fit:
         self.X, self.y, self.labels, self.rivals = X, y, labels, found.indices
         self.n_classes = int(y.max()) + 1
         self.counts = class_counts(self.rivals[:, 0], y, len(labels), self.n_classes)
+        # Unweighted, a rare class passes for flipped labels, and its centres are pushed out of the data.
+        self.class_weights = np.sqrt(_RARE * len(y) / self.n_classes / np.bincount(y)).clip(1)
 
         gaps = found.distances - found.distances[:, :1]
         scale = max(_SOFTNESS * np.median(gaps[:, -1]), 1e-12 * gaps.max(), 1e-300)
@@ -125,19 +165,21 @@ class _Fit:
         A row among centres of another label is explained as a flip by all alike, and so moves none.
         """
         inertia = _DAMPING * (self._per_center(self.credit) + 1)
-        return self._moves(centers, self.credit - self.picks, inertia)
+        return self._moves(centers, (self.credit - self.picks) * self.class_weights[self.y, None], inertia)
 
     def worth_keeping(self) -> Array:
         """The centres that win their ball's vote and explain more than their coordinates cost."""
-        own = self.counts[np.arange(len(self.labels)), self.labels]
+        votes = self.counts * self.class_weights
+        own = votes[np.arange(len(self.labels)), self.labels]
         explained = self.joint.sum(axis=1, keepdims=True)
-        worth = self._per_center(np.log(explained * (1 - self.picks) / (explained - self.joint)))
+        gains = np.log(explained * (1 - self.picks) / (explained - self.joint))
+        worth = self._per_center(self.class_weights[self.y, None] * gains)
         # Two centres may each make the other needless, so only the lesser of neighbours goes in one round.
         rank = np.argsort(np.argsort(worth.round(6), kind="stable"))
         first, second = self.rivals[:, 0], self.rivals[:, 1]
         kept: Array = worth > min(self.X.shape[1] / 4, 8) * min(1, self.flip_rate / _NOISY)
         kept[first[rank[first] > rank[second]]] = True
-        kept &= own >= self.counts.max(axis=1).clip(1)
+        kept &= own >= votes.max(axis=1).clip(1)
         for label in np.setdiff1d(self.labels, self.labels[kept]):
             kept[np.where(self.labels == label, own, -1).argmax()] = True
         return kept

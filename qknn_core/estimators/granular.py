@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.errors import PluginError
+from qknn_core.estimators.ball_votes import RIVALS, ball_shares, class_chances, fit_softness, label_balls
 from qknn_core.estimators.base import NoiseArgument, planned
 from qknn_core.estimators.comparing import ComparingEstimator
 from qknn_core.execution import Plan, plan_of
@@ -20,6 +21,7 @@ from qknn_core.interfaces.splitter import Centers, Nearest, Partition, class_cou
 from qknn_core.registry import resolve
 
 _PAIRS_REHEARSED = 2**22
+_ROWS_CALIBRATED = 1024
 
 
 class BallsEstimator(ComparingEstimator):
@@ -76,6 +78,12 @@ class BallsEstimator(ComparingEstimator):
         centers, self.labels_ = _occupied(partition, splitter, scaled.shape)
         self.rows_ = encoded(centers)
         self.counts_ = class_counts(self.labels_, classes, len(centers), len(self.classes_))
+        self.ball_classes_, self.softness_ = self.counts_.argmax(axis=1), 0.0
+        if splitter.soft and len(centers) > 1:
+            self.ball_classes_ = label_balls(self.counts_)
+            sample = np.linspace(0, len(scaled) - 1, min(len(scaled), _ROWS_CALIBRATED), dtype=np.intp)
+            found = self._search(lab, rows[sample], self.rows_, min(RIVALS, len(centers)))
+            self.softness_ = fit_softness(found, self.ball_classes_, self._shares(), classes[sample])
         if centers.ndim == 1:
             self.centers_, centers = given[centers], scaled[centers]
         else:
@@ -86,7 +94,18 @@ class BallsEstimator(ComparingEstimator):
     @planned
     def apply(self, X: ArrayLike) -> Indices:
         """The index of the ball whose centre is nearest to each row."""
-        return self._neighbors(self._queries(X), self.rows_, 1).indices[:, 0]
+        queries = self._queries(X)
+        # With shots, only the very search of `predict_proba` is sure to find the same ball.
+        return self._neighbors(queries, self.rows_, 1 if self.shots is None else self._rivals()).indices[:, 0]
+
+    def _shares(self) -> Floats:
+        return ball_shares(self.counts_, self.ball_classes_)
+
+    def _rivals(self) -> int:
+        """How many of the nearest balls share a query: several, unless each would cost another search."""
+        if not self.softness_ or resolve(Search, self.search).repeats_per_neighbor:
+            return 1
+        return min(RIVALS, len(self.counts_))
 
     def plan(self, X: ArrayLike) -> Plan:
         """What `apply(X)`, or the classifier's `predict(X)`, would spend. Nothing is run."""
@@ -99,13 +118,13 @@ class BallsEstimator(ComparingEstimator):
 
     @property
     def purities_(self) -> Floats:
-        purities: Floats = self.counts_.max(axis=1) / self.sizes_
+        purities: Floats = self.counts_[np.arange(len(self.counts_)), self.ball_classes_] / self.sizes_
         return purities
 
     @property
     def ball_labels_(self) -> Array:
-        winners: Indices = self.counts_.argmax(axis=1)
-        return self.classes_.take(winners)
+        labels: Array = self.classes_.take(self.ball_classes_)
+        return labels
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -132,7 +151,10 @@ class GranularBalls(BallsEstimator):
     counts_ : ndarray of shape (n_balls, n_classes)
         How many rows of each class a ball holds.
     sizes_, ball_labels_, purities_ : ndarray of shape (n_balls,)
-        A ball's number of rows, its most frequent class, and the share of that class.
+        A ball's number of rows, its class, and the share of that class. The class is the most frequent
+        one, except that with "adaptive" a class that is outvoted everywhere keeps its best ball.
+    softness_ : float
+        The gap in distance over which `predict_proba` passes from one ball to the next; 0 for a step.
     labels_ : ndarray of shape (n_samples,)
         Each training row's ball.
     classes_, n_features_in_, feature_names_in_ : as in scikit-learn
@@ -169,10 +191,18 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):  # type: ignore[misc]
         balls.__dict__.update(vars(self), _budget=self._budget)
         return balls
 
+    @planned
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Each class's share of the nearest ball, shape (rows, classes)."""
-        balls = self.apply(X)
-        return (self.counts_ / self.sizes_[:, None]).take(balls, axis=0)
+        """Each class's chance, shape (rows, classes). The likeliest is the one that `predict` gives.
+
+        With "adaptive" it falls with the distance to the class's nearest ball. With the paper's splitters
+        it is the class's share of the nearest ball.
+        """
+        queries = self._queries(X)
+        found = self._neighbors(queries, self.rows_, self._rivals())
+        if found.indices.shape[1] > 1:
+            return class_chances(found, self.ball_classes_, self._shares(), self.softness_)
+        return self._shares().take(found.indices[:, 0], axis=0)
 
     def predict(self, X: ArrayLike) -> Array:
         balls = self.apply(X)

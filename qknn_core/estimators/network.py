@@ -21,9 +21,9 @@ _ANGLES_PER_TABLE = 2**23
 
 @dataclass(frozen=True)
 class Network:
-    """RY(pi x) on each qubit, then strongly entangling layers (Schuld et al. 2020), read in Z.
+    """RY(span x) on each qubit, then strongly entangling layers (Schuld et al. 2020), read in Z.
 
-    With `reupload`, every layer is preceded by RY(pi x) of the next features, cyclically.
+    With `reupload`, every layer is preceded by RY(span x) of the next features, cyclically.
     """
 
     n_features: int
@@ -32,6 +32,7 @@ class Network:
     reupload: bool
     n_outputs: int
     noise: Noise
+    span: float = np.pi
 
     @cached_property
     def observables(self) -> list[Observable]:
@@ -50,7 +51,7 @@ class Network:
         for layer in range(self.n_layers):
             if self.reupload and layer:
                 first = prepared.n_columns + (layer - 1) * n
-                operations += [gate("ry", qubit, angle=Slot(first + qubit, np.pi)) for qubit in range(n)]
+                operations += [gate("ry", qubit, angle=Slot(first + qubit, self.span)) for qubit in range(n)]
             operations += [
                 gate(axis, qubit, angle=Slot(first_weight + 3 * (layer * n + qubit) + turn))
                 for qubit in range(n)
@@ -101,7 +102,7 @@ class Network:
 
     @cached_property
     def _preparation(self) -> Preparation:
-        turns = [gate("ry", qubit, angle=Slot(qubit, np.pi)) for qubit in range(self._first_upload)]
+        turns = [gate("ry", qubit, angle=Slot(qubit, self.span)) for qubit in range(self._first_upload)]
         return self.noise.prepare(Circuit(self.n_qubits, turns))
 
     @cached_property

@@ -21,26 +21,31 @@ from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code
 
 MAX_QUBITS = 12
+MAX_CLASSES = 255
+_MOST_DEFAULT_LAYERS = 32
 _LINE_SEARCH_STEPS = 20
+_SPREAD = 0.15  # the most total variance of the embedded features, in half turns squared
+_FEW_CLASSES = 4
+_READOUT_DECAY = 0.01  # large readout weights would magnify shot noise
 
 
 class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
     """Angle embedding and strongly entangling layers, trained on cross-entropy.
 
-    Two classes are told apart by Z on the first qubit; more have one output each, under a softmax.
+    The outputs are expectations of Z and its products, which a trained linear readout turns into classes.
     Exact models train by L-BFGS on all rows. With shots, they train by Adam on small batches.
 
     Parameters
     ----------
     n_layers : int or None, default=None
-        None takes 3, or up to 6 where re-uploading has more than 12 features to place.
+        None takes 3, or up to 32 where re-uploading needs them to place every feature.
     n_qubits : int or None, default=None
         None takes one for each feature up to 4, and more if the features or classes need them. At most 12.
     reupload : bool, default=True
         Embed features again before every layer. Each layer takes the next `n_qubits` of them, so the
         network holds `n_qubits * n_layers` features.
     scale : float, default=8
-        Multiplies the outputs, which lie in [-1, 1], before the softmax.
+        Multiplies the readout before the softmax.
     max_iter : int, default=100
         The most optimiser steps.
     batch_size : int, default=32
@@ -54,6 +59,10 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
     ----------
     weights_ : ndarray of shape (n_layers, n_qubits, 3)
         As PennyLane's `StronglyEntanglingLayers` takes them.
+    span_ : float
+        A feature x is embedded as RY(span_ x). It is pi, or less where the features vary much in all.
+    readout_, intercept_ : ndarray of shapes (n_outputs, n_logits) and (n_logits,)
+        The logits are `scale * (outputs @ readout_ + intercept_)`. Two classes have one, for the first.
     loss_history_ : ndarray of shape (n_iter_,)
         The mean loss at each step.
 
@@ -102,19 +111,19 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self._check_parameters()
         rows, targets = self._labelled(X, y)
-        n_layers = self.n_layers or (min(6, max(3, -(-rows.shape[1] // 4))) if self.reupload else 3)
-        shape = (n_layers, self._width(rows.shape[1], len(self.classes_), n_layers), 3)
+        n_classes = len(self.classes_)
+        n_layers, n_qubits = self._size(rows.shape[1], n_classes)
         scaled = self._begin_fit(rows)
         lab = self._lab("fit", scaled)
-        self.weights_ = lab.rng.normal(scale=0.5, size=shape)
+        self.span_ = np.pi if self.scaler is None else _span(scaled)
+        self.weights_ = lab.rng.normal(scale=0.5, size=(n_layers, n_qubits, 3))
+        self.readout_ = _first_readout(n_qubits, n_classes)
+        self.intercept_ = np.zeros(self.readout_.shape[1])
         network = self._network()
         train = self._train_exactly if self.shots is None else self._train_with_shots
-        weights, losses = train(lab, network, network.table(lab, scaled), targets)
-        self.weights_, self.loss_history_, self.n_iter_ = (
-            weights.reshape(shape),
-            np.array(losses),
-            len(losses),
-        )
+        parameters, losses = train(lab, network, network.table(lab, scaled), targets)
+        self.weights_, self.readout_, self.intercept_ = self._unpacked(parameters)
+        self.loss_history_, self.n_iter_ = np.array(losses), len(losses)
         return self
 
     @planned
@@ -122,7 +131,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
         scaled = self._queries(X)
         lab, network = self._lab("predict", scaled), self._network()
         outputs = network.expectations(lab, network.table(lab, scaled), self.weights_.reshape(1, -1))
-        return np.exp(self._log_probabilities(outputs[:, 0]))
+        return np.exp(self._log_probabilities(outputs[:, 0] @ self.readout_ + self.intercept_))
 
     def predict(self, X: ArrayLike) -> Array:
         winners: Indices = self.predict_proba(X).argmax(axis=1)
@@ -130,25 +139,49 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
 
     def _network(self) -> Network:
         n_layers, n_qubits, _ = self.weights_.shape
-        n_outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
-        return Network(self.n_features_in_, n_qubits, n_layers, self.reupload, n_outputs, self.noise_)
+        return Network(
+            self.n_features_in_,
+            n_qubits,
+            n_layers,
+            self.reupload,
+            len(self.readout_),
+            self.noise_,
+            self.span_,
+        )
 
-    def _log_probabilities(self, outputs: Floats) -> Floats:
+    def _packed(self) -> Floats:
+        """Everything that is trained, as one vector."""
+        return np.concatenate([self.weights_.ravel(), self.readout_.ravel(), self.intercept_])
+
+    def _unpacked(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        weights, readout, intercept = np.split(parameters, [self.weights_.size, -len(self.intercept_)])
+        return weights.reshape(self.weights_.shape), readout.reshape(self.readout_.shape), intercept
+
+    def _log_probabilities(self, readings: Floats) -> Floats:
         if len(self.classes_) == 2:
-            return -np.logaddexp(0, self.scale * outputs * [-1, 1])
-        logarithms: Floats = log_softmax(self.scale * outputs, axis=1)
+            return -np.logaddexp(0, self.scale * readings * [-1, 1])
+        logarithms: Floats = log_softmax(self.scale * readings, axis=1)
         return logarithms
 
     def _loss_and_gradient(
-        self, weights: Floats, lab: Workbench, network: Network, table: Floats, targets: Indices
+        self, parameters: Floats, lab: Workbench, network: Network, table: Floats, targets: Indices
     ) -> tuple[float, Floats]:
-        def slopes(rows: slice, outputs: Floats) -> Floats:
-            errors = np.exp(self._log_probabilities(outputs))
-            errors[np.arange(len(errors)), targets[rows]] -= 1
-            return errors[:, : network.n_outputs] * (self.scale / len(targets))
+        weights, readout, intercept = self._unpacked(parameters)
+        losses, errors = np.empty(len(targets)), np.empty((len(targets), len(intercept)))
 
-        outputs, gradient = network.differentiate(lab, table, weights, slopes)
-        return -float(self._log_probabilities(outputs)[np.arange(len(targets)), targets].mean()), gradient
+        def slopes(rows: slice, outputs: Floats) -> Floats:
+            logarithms = self._log_probabilities(outputs @ readout + intercept)
+            truth = targets[rows, None] == np.arange(len(self.classes_))
+            losses[rows] = -logarithms[truth]
+            errors[rows] = (np.exp(logarithms) - truth)[:, : len(intercept)] * (self.scale / len(targets))
+            return errors[rows] @ readout.T
+
+        outputs, gradient = network.differentiate(lab, table, weights.ravel(), slopes)
+        drift = readout - np.eye(*readout.shape)
+        decay = _READOUT_DECAY / len(intercept)
+        readout_gradient = outputs.T @ errors + decay * drift
+        loss = losses.mean() + decay * np.square(drift).sum() / 2
+        return float(loss), np.concatenate([gradient, readout_gradient.ravel(), errors.sum(axis=0)])
 
     def _train_exactly(
         self, lab: Workbench, network: Network, table: Floats, targets: Indices
@@ -156,8 +189,8 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
         if lab.dry:
             # Most steps evaluate once; the cap on evaluations is checked only between line searches.
             with lab.at_most(2 * self.max_iter + _LINE_SEARCH_STEPS + 1):
-                loss, _ = self._loss_and_gradient(self.weights_.ravel(), lab, network, table, targets)
-            return self.weights_, [loss]
+                loss, _ = self._loss_and_gradient(self._packed(), lab, network, table, targets)
+            return self._packed(), [loss]
         losses = []
 
         def note(intermediate_result: OptimizeResult) -> None:
@@ -167,7 +200,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
         with threadpool_limits(1, "blas"):
             result = minimize(
                 self._loss_and_gradient,
-                self.weights_.ravel(),
+                self._packed(),
                 args=(lab, network, table, targets),
                 method="L-BFGS-B",
                 jac=True,
@@ -184,16 +217,16 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
     def _train_with_shots(
         self, lab: Workbench, network: Network, table: Floats, targets: Indices
     ) -> tuple[Floats, list[float]]:
-        weights, losses = self.weights_.ravel(), []
-        mean, square = np.zeros_like(weights), np.zeros_like(weights)
+        parameters, losses = self._packed(), []
+        mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
         for step in range(1, self.max_iter + 1):
             batch = lab.rng.choice(len(table), min(self.batch_size, len(table)), replace=False)
-            loss, gradient = self._loss_and_gradient(weights, lab, network, table[batch], targets[batch])
+            loss, gradient = self._loss_and_gradient(parameters, lab, network, table[batch], targets[batch])
             losses.append(loss)
             mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
             direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-            weights = weights - self.learning_rate * (1 - (step - 1) / self.max_iter) * direction
-        return weights, losses
+            parameters = parameters - self.learning_rate * (1 - (step - 1) / self.max_iter) * direction
+        return parameters, losses
 
     def _check_parameters(self) -> None:
         check_count("n_layers", self.n_layers, optional=True, most=100)
@@ -206,18 +239,43 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
         if not isinstance(self.reupload, bool | np.bool_):
             raise InputError(f"reupload must be True or False, got {self.reupload!r}.")
 
-    def _width(self, n_features: int, n_classes: int, n_layers: int) -> int:
+    def _size(self, n_features: int, n_classes: int) -> tuple[int, int]:
+        """The layers and qubits. Features go into more layers first, as each qubit doubles the simulation."""
+        if n_classes > MAX_CLASSES:
+            raise InputError(
+                f"Got {n_classes:,} classes, and a network holds at most {MAX_CLASSES}. "
+                "Merge classes, or use QKNNClassifier, which takes any number."
+            )
+        needed = 1 if n_classes == 2 else n_classes.bit_length()
+        for_features = (
+            min(n_features, 4) if self.n_layers or n_features <= 24 else min(-(-n_features // 6), 6)
+        )
+        usual = max(for_features, min(n_classes, 6), needed)
+        layers_needed = -(-n_features // (self.n_qubits or usual)) if self.reupload else 1
+        n_layers = self.n_layers or min(max(3, layers_needed), _MOST_DEFAULT_LAYERS)
         uploads = n_layers if self.reupload else 1
-        if n_features > (room := (self.n_qubits or MAX_QUBITS) * uploads):
+        widest = MAX_QUBITS if self.n_layers or not self.reupload else usual
+        if n_features > (room := (self.n_qubits or widest) * uploads):
             raise InputError(
                 f"Got {n_features} features, and this network holds at most {room}. Use feature "
                 f"selection first, such as ChiSquareSelector(k={min(room, 24)}), or feed more features to "
                 "each qubit with reupload=True and more layers."
             )
-        needed = 1 if n_classes == 2 else n_classes.bit_length()
-        if needed > (self.n_qubits or MAX_QUBITS):
+        if self.n_qubits and needed > self.n_qubits:
             raise InputError(
-                f"{n_classes} classes need {needed} qubits, got {self.n_qubits or MAX_QUBITS}. "
+                f"{n_classes} classes need {needed} qubits, got {self.n_qubits}. "
                 f"Raise n_qubits, up to {MAX_QUBITS}, or merge classes."
             )
-        return self.n_qubits or max(-(-n_features // uploads), min(n_features, 4), min(n_classes, 6), needed)
+        return n_layers, self.n_qubits or max(usual, -(-n_features // uploads))
+
+
+def _span(scaled: Floats) -> float:
+    """Pi, or less where rows would be so far apart that their states say nothing about each other."""
+    return float(np.pi * np.sqrt(_SPREAD / max(scaled.var(axis=0).sum(), _SPREAD)))
+
+
+def _first_readout(n_qubits: int, n_classes: int) -> Floats:
+    """One output for each class. Many classes get further outputs to draw on, which cost no circuits."""
+    if n_classes <= _FEW_CLASSES:
+        return np.eye(1 if n_classes == 2 else n_classes)
+    return np.eye(max(n_classes, min(2**n_qubits - 1, 63)), n_classes)

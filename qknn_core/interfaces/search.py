@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from typing import ClassVar
 
 from qknn_core.interfaces.distance import Distance, Pairs
 from qknn_core.interfaces.plugin import Plugin
@@ -13,6 +14,8 @@ class Search(Plugin):
     """Finds each query's nearest references."""
 
     kind = "search"
+    repeats_per_neighbor: ClassVar[bool] = False
+    """Whether k neighbours cost k times as much as one."""
 
     @abstractmethod
     def nearest(self, distance: Distance, pairs: Pairs, k: int) -> Neighbors:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -52,6 +52,8 @@ class Splitter(Plugin):
     """Places centres and gives every row to exactly one of them. Only `split` is required."""
 
     kind = "splitter"
+    soft: ClassVar[bool] = False
+    """Whether every class keeps a ball, and probabilities weigh several balls by their distances."""
 
     @abstractmethod
     def split(self, X: Floats, y: Indices, nearest: Nearest, rng: np.random.Generator) -> Partition:

@@ -17,6 +17,8 @@ from qknn_core.storage.values import Unpacker
 
 Entry = dict[str, Any]
 
+_MOST_CLASSES_IN_FORMAT_1 = 4095  # of a network
+
 # Each type's class, and then the fields without which it cannot answer.
 _SCIKIT_LEARN_IN_FORMAT_1 = {
     "standard_scaler": "preprocessing:StandardScaler mean scale var",
@@ -58,9 +60,24 @@ def _rebuild_scikit_learn(entry: Entry, unpack: Unpacker) -> None:
     entry.update(type="scikit_learn", estimator=model, holds=[])
 
 
+def _label_balls(entry: Entry, unpack: Unpacker) -> None:
+    """In format 1 a ball had its most frequent class, and the nearest ball alone gave the probabilities."""
+    if entry["type"] in ("granular_balls", "qgbknn_classifier"):
+        entry["fitted"].update(ball_classes=unpack(entry["fitted"]["counts"]).argmax(axis=1), softness=0.0)
+
+
+def _add_readout(entry: Entry, unpack: Unpacker) -> None:
+    """In format 1 a network embedded its features over pi, and each output was a logit."""
+    if entry["type"] == "qnn_classifier":
+        n_classes = len(unpack(entry["fitted"]["classes"]))
+        require(n_classes <= _MOST_CLASSES_IN_FORMAT_1, "the classes")
+        n_logits = 1 if n_classes == 2 else n_classes
+        entry["fitted"].update(span=np.pi, readout=np.eye(n_logits), intercept=np.zeros(n_logits))
+
+
 # The steps that lift each format to the next, in the order in which they run.
 _STEPS: dict[int, list[Callable[[Entry, Unpacker], None]]] = {
-    1: [_rebuild_scikit_learn],
+    1: [_rebuild_scikit_learn, _label_balls, _add_readout],
 }
 VERSION = max(_STEPS) + 1
 

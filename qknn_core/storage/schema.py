@@ -58,11 +58,22 @@ def _neighbors(model: Any) -> None:
 def _balls(model: Any) -> None:
     _comparing(model)
     require(model.counts_.shape == (len(model.rows_), len(model.classes_)), "the balls")
+    classes = model.ball_classes_
+    require(classes.shape == (len(model.rows_),) and model.softness_ >= 0, "the balls' classes")
+    require(0 <= classes.min() <= classes.max() < len(model.classes_), "the balls' classes")
+
+
+def _network(model: Any) -> None:
+    _quantum(model)
+    n_outputs, n_logits = model.readout_.shape
+    require(n_logits == (1 if len(model.classes_) == 2 else len(model.classes_)), "the readout's columns")
+    require(n_outputs.bit_length() <= model.weights_.shape[1], "the readout's rows")
+    require(model.intercept_.shape == (n_logits,), "the intercepts")
 
 
 _QUANTUM = "seed range noise"
 _COMPARING = f"{_QUANTUM} encoder distance rows"
-_BALLS = f"{_COMPARING} classes counts centers radii labels"
+_BALLS = f"{_COMPARING} classes counts centers radii labels ball_classes softness"
 
 SCHEMAS = {
     "qknn_classifier": Schema("neighbors", "QKNNClassifier", f"{_COMPARING} targets classes", _neighbors),
@@ -71,7 +82,10 @@ SCHEMAS = {
     "granular_balls": Schema("granular", "GranularBalls", _BALLS, _balls),
     "qgbknn_classifier": Schema("granular", "QGBkNNClassifier", _BALLS, _balls),
     "qnn_classifier": Schema(
-        "qnn", "QNNClassifier", f"{_QUANTUM} classes weights loss_history n_iter", _quantum
+        "qnn",
+        "QNNClassifier",
+        f"{_QUANTUM} classes span weights readout intercept loss_history n_iter",
+        _network,
     ),
     "chi_square_selector": Schema("selection", "ChiSquareSelector", "scores pvalues"),
     "table_encoder": Schema("preprocessing", "TableEncoder", "categories medians heights range"),

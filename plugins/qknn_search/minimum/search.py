@@ -27,6 +27,7 @@ class QuantumMinimum(Search):
     """
 
     name = "quantum_minimum"
+    repeats_per_neighbor = True
     mode: Literal["emulate", "circuit"] = "emulate"
     precision: int = 12
     effort: float = 22.5

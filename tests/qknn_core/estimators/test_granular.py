@@ -5,13 +5,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_iris, make_blobs
+from sklearn.datasets import load_iris, make_blobs, make_classification
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qknn_core import GranularBalls, QGBkNNClassifier, track
+from qknn_core import GranularBalls, QGBkNNClassifier, QKNNClassifier, track
 from qknn_core.errors import BudgetError, PluginError
 from qknn_core.interfaces import Partition, Splitter
 
@@ -41,7 +42,7 @@ def test_the_attributes_describe_each_balls_rows(splitter):
 
 
 @pytest.mark.parametrize("splitter", SPLITTERS)
-def test_a_query_takes_the_shares_of_the_ball_of_highest_fidelity(splitter):
+def test_a_query_takes_the_class_of_the_ball_of_highest_fidelity(splitter):
     rng = np.random.default_rng(0)
     rows, y, queries = rng.random((200, 3)), rng.integers(3, size=200), rng.random((50, 3))
     model = QGBkNNClassifier(splitter, scaler=None, random_state=0).fit(rows, y)
@@ -49,7 +50,8 @@ def test_a_query_takes_the_shares_of_the_ball_of_highest_fidelity(splitter):
     best = (np.cos(np.pi * (queries[:, None] - balls.centers_) / 2) ** 2).prod(axis=2).argmax(axis=1)
     shares = [np.bincount(y[balls.labels_ == ball], minlength=3) / balls.sizes_[ball] for ball in best]
     assert isinstance(balls, GranularBalls) and balls.apply(queries).tolist() == best.tolist()
-    np.testing.assert_allclose(model.predict_proba(queries), shares)
+    if splitter != "adaptive":
+        np.testing.assert_allclose(model.predict_proba(queries), shares)
     assert model.predict(queries).tolist() == balls.ball_labels_[best].tolist()
 
 
@@ -161,3 +163,66 @@ def test_the_default_is_accurate_small_and_beats_5nn_on_flipped_labels(dataset, 
         figures.append([model.score(test, truth) for model in models])
     accuracy, robust, classical = np.mean(figures, axis=0)
     assert accuracy >= least and robust > classical
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_class_keeps_a_ball_that_wins_and_chances_agree_with_predictions(seed):
+    rng = np.random.default_rng(seed)
+    sizes = [rng.integers(50, 300), *rng.integers(1, 15, rng.integers(1, 6))]
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    rows = rng.normal(size=(len(y), rng.integers(1, 30))) + rng.random() * y[:, None]
+    most = [len(sizes), 12][seed % 2]
+    model = QGBkNNClassifier(f"adaptive:balls={most}", random_state=seed).fit(rows, y)
+    predicted, chances = model.predict(rows), model.predict_proba(rows)
+    assert set(predicted) == set(model.ball_labels_) == set(y) and len(model.centers_) <= most
+    assert chances.argmax(axis=1).tolist() == predicted.tolist() and chances.min() >= 0
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+
+
+def test_chances_change_smoothly_along_a_line():
+    rows, y = make_classification(600, 2, n_redundant=0, flip_y=0, class_sep=0.7, random_state=1)
+    model = QGBkNNClassifier(random_state=0).fit(rows, y)
+    chances = model.predict_proba(np.linspace([-2, -2], [2, 2], 20_000))[:, 0]
+    assert len(model.centers_) > 6 and np.ptp(chances) > 0.5 and np.abs(np.diff(chances)).max() < 0.01
+
+
+@pytest.mark.parametrize("search", ["auto", "exhaustive", "quantum_minimum:effort=2"])
+def test_chances_cost_what_predictions_do_and_agree_with_shots(search):
+    rng = np.random.default_rng(0)
+    rows, y = rng.random((300, 2)), np.repeat([0, 1, 2], [200, 95, 5])
+    model = QGBkNNClassifier(random_state=0).fit(rows, y).set_params(shots=16, search=search)
+    with track() as predicting:
+        predicted = model.predict(rows[::10])
+    with track() as ranking:
+        chances = model.predict_proba(rows[::10])
+    assert 0 < ranking.shots == predicting.shots <= model.plan(rows[::10]).shots
+    assert chances.argmax(axis=1).tolist() == predicted.tolist()
+
+
+def test_minimum_finding_searches_once_for_a_query():
+    model = QGBkNNClassifier(random_state=0).fit(X, Y).set_params(search="quantum_minimum")
+    one = QKNNClassifier(1, search="quantum_minimum").fit(model.centers_, model.ball_labels_)
+    with track() as ours:
+        model.predict_proba(X[:5])
+    with track() as single:
+        one.predict(X[:5])
+    assert 0 < ours.oracle_calls == single.oracle_calls
+
+
+def test_the_rare_class_of_oil_spill_is_found_and_ranked(data_file):
+    table, figures = np.loadtxt(data_file("oil-spill.csv"), delimiter=","), []
+    for seed in range(20):
+        train, test, y, truth = train_test_split(
+            table[:, :-1], table[:, -1], test_size=0.2, stratify=table[:, -1], random_state=seed
+        )
+        model = QGBkNNClassifier(random_state=seed).fit(train, y)
+        assert set(model.predict(train)) == {0, 1}
+        predicted, chances = model.predict(test), model.predict_proba(test)[:, 1]
+        figures.append(
+            [
+                np.mean(predicted == truth),
+                balanced_accuracy_score(truth, predicted),
+                roc_auc_score(truth, chances),
+            ]
+        )
+    assert (np.mean(figures, axis=0) > [0.95, 0.58, 0.74]).all()

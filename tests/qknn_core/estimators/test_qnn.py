@@ -3,8 +3,10 @@ import pennylane as qml
 import pytest
 from scipy.optimize import approx_fprime
 from sklearn.datasets import make_blobs
-from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 from qknn_core import ChiSquareSelector, QNNClassifier, track
 from qknn_core.errors import InputError
@@ -15,10 +17,11 @@ def objective(n_features, n_classes, **options):
     rng = np.random.default_rng(0)
     X, y = rng.random((6, n_features)), np.arange(6) % n_classes
     shots, backend = options.pop("shots", None), options.pop("backend", "native")
-    model = QNNClassifier(max_iter=1, scaler=None, random_state=0, **options).fit(X, y)
+    model = QNNClassifier(max_iter=1, random_state=0, **options).fit(X, y)
+    scaled = MinMaxScaler().fit_transform(X)
     lab, network = model.set_params(shots=shots, backend=backend)._lab("fit", X), model._network()
     return (
-        (lambda weights: model._loss_and_gradient(weights, lab, network, network.table(lab, X), y)),
+        (lambda weights: model._loss_and_gradient(weights, lab, network, network.table(lab, scaled), y)),
         X,
         y,
         model,
@@ -31,26 +34,28 @@ def objective(n_features, n_classes, **options):
 def test_loss_and_gradient_equal_pennylanes(n_features, n_classes, reupload):
     ours, X, y, model = objective(n_features, n_classes, reupload=reupload)
     n_layers, n, _ = model.weights_.shape
+    X = MinMaxScaler().fit_transform(X)
 
     @qml.qnode(qml.device("default.qubit", wires=n))
     def outputs(weights):
         for layer in range(n_layers):
             if reupload or not layer:
                 qml.AngleEmbedding(
-                    np.pi * X[:, (layer * n + np.arange(n)) % n_features], range(n), rotation="Y"
+                    model.span_ * X[:, (layer * n + np.arange(n)) % n_features], range(n), rotation="Y"
                 )
             qml.StronglyEntanglingLayers(weights[layer : layer + 1], range(n), ranges=[layer % (n - 1) + 1])
         return [qml.expval(qml.Z(qubit)) for qubit in range(n_classes)]
 
-    def loss(weights):
-        z = 8 * qml.numpy.stack(outputs(weights))
+    def loss(weights, readout, intercept):
+        z = 8 * (readout.T @ qml.numpy.stack(outputs(weights)[: len(readout)]) + intercept[:, None])
         logits = qml.numpy.stack([z[0], 0 * z[0]]) if n_classes == 2 else z
-        return qml.numpy.mean(qml.numpy.log(qml.numpy.exp(logits).sum(axis=0)) - logits[y, np.arange(len(y))])
+        entropy = qml.numpy.log(qml.numpy.exp(logits).sum(axis=0)) - logits[y, np.arange(len(y))]
+        return entropy.mean() + 0.005 * ((readout - np.eye(len(readout))) ** 2).sum() / len(readout)
 
-    weights = qml.numpy.array(model.weights_, requires_grad=True)
-    value, gradient = ours(model.weights_.ravel())
-    assert value == pytest.approx(float(loss(weights)), abs=1e-10)
-    np.testing.assert_allclose(gradient, qml.grad(loss)(weights).ravel(), atol=1e-10)
+    trained = [qml.numpy.array(part) for part in (model.weights_, model.readout_, model.intercept_)]
+    value, gradient = ours(model._packed())
+    assert value == pytest.approx(float(loss(*trained)), abs=1e-10)
+    np.testing.assert_allclose(gradient, np.concatenate(qml.grad(loss)(*trained), axis=None), atol=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +68,7 @@ def test_loss_and_gradient_equal_pennylanes(n_features, n_classes, reupload):
 )
 def test_gradient_equals_finite_differences(options):
     function, *_, model = objective(2, 3, n_layers=2, **options)
-    weights = model.weights_.ravel()
+    weights = model._packed()
     np.testing.assert_allclose(
         function(weights)[1], approx_fprime(weights, lambda w: function(w)[0], 1e-7), atol=1e-5
     )
@@ -73,7 +78,7 @@ def test_gradient_equals_finite_differences(options):
 def test_parameter_shift_and_prediction_on_every_backend(backend):
     adjoint, X, _, model = objective(2, 2, n_layers=1)
     shifted, *_ = objective(2, 2, n_layers=1, backend=backend)
-    weights, expected = model.weights_.ravel(), model.predict_proba(X)
+    weights, expected = model._packed(), model.predict_proba(X)
     np.testing.assert_allclose(shifted(weights)[1], adjoint(weights)[1], atol=1e-9)
     np.testing.assert_allclose(model.set_params(backend=backend).predict_proba(X), expected, atol=1e-9)
 
@@ -106,8 +111,48 @@ def test_more_classes_than_features(n_classes):
 
 
 @pytest.mark.parametrize(
-    ("options", "n_features"), [({}, 73), ({"reupload": False}, 30), ({"n_qubits": 2, "n_layers": 2}, 5)]
+    ("options", "n_features"), [({}, 193), ({"reupload": False}, 30), ({"n_qubits": 2, "n_layers": 2}, 5)]
 )
 def test_too_many_features_names_feature_selection(options, n_features):
     with pytest.raises(InputError, match=f"Got {n_features} features.*feature selection.*ChiSquareSelector"):
         QNNClassifier(**options).fit(np.zeros((4, n_features)), [0, 1, 0, 1])
+
+
+def noisy_codes(n_columns, levels):
+    """Four classes, each a random word with 15% of its letters redrawn; one-hot past two levels."""
+    rng, y = np.random.default_rng(0), np.arange(240) % 4
+    words = rng.integers(levels, size=(4, n_columns))[y]
+    words = np.where(rng.random(words.shape) < 0.15, rng.integers(levels, size=words.shape), words)
+    return words if levels == 2 else np.eye(levels)[words].reshape(len(y), -1), y
+
+
+TASKS = {
+    "30 classes": make_blobs(360, 8, centers=30, random_state=0),
+    "30 classes on a line": make_blobs(360, centers=np.arange(30)[:, None], cluster_std=0.08, random_state=0),
+    "36 features": make_blobs(240, 36, centers=3, cluster_std=4, random_state=0),
+    "100 features": make_blobs(120, 100, centers=2, cluster_std=4, random_state=0),
+    "binary": noisy_codes(24, 2),
+    "one-hot": noisy_codes(10, 3),
+    "unbalanced": make_blobs([300, 30, 12], 10, cluster_std=2, random_state=0),
+}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_default_holds_tasks_whose_classes_are_far_apart(task):
+    train, test, y, truth = train_test_split(*TASKS[task], stratify=TASKS[task][1], random_state=0)
+    model = QNNClassifier(random_state=0).fit(train, y)
+    assert balanced_accuracy_score(truth, model.predict(test)) >= 0.95
+    assert balanced_accuracy_score(truth, model.set_params(shots=1024).predict(test)) >= 0.93
+
+
+def test_without_a_scaler_features_are_embedded_as_given():
+    assert QNNClassifier(scaler=None, max_iter=1).fit(*TASKS["binary"]).span_ == np.pi
+
+
+@pytest.mark.parametrize(
+    ("options", "n_classes", "remedy"),
+    [({}, 256, "use QKNNClassifier"), ({"n_qubits": 3}, 8, "Raise n_qubits")],
+)
+def test_too_many_classes_are_refused_with_a_remedy(options, n_classes, remedy):
+    with pytest.raises(InputError, match=f"{n_classes} classes.*{remedy}"):
+        QNNClassifier(**options).fit(np.zeros((2 * n_classes, 2)), np.arange(2 * n_classes) // 2)
