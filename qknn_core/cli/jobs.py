@@ -57,8 +57,11 @@ def jobs(
     rows = [_row(entry) for entry in chosen]
     if json:
         print(dumps({"journal": str(journal_path()), "jobs": rows}, indent=2))
+    elif rows:
+        cells = ([" ".join(str(value).split()) for value in row.values()] for row in rows)
+        print(aligned([list(rows[0]), *cells], len(rows[0])))
     else:
-        print(_table(rows) if rows else printable(f"No jobs to {action} in {journal_path()}."))
+        print(printable(f"No jobs to {action} in {journal_path()}."))
 
 
 def _named(entries: list[Entry], name: str) -> Entry:
@@ -93,9 +96,3 @@ def _row(entry: Entry) -> dict[str, Any]:
         "state": entry.state,
         "reason": entry.reason,
     }
-
-
-def _table(rows: list[dict[str, Any]]) -> str:
-    """Plain columns, never wrapped, so that an id can be copied whole."""
-    lines = [list(rows[0]), *([" ".join(str(value).split()) for value in row.values()] for row in rows)]
-    return aligned(lines, len(lines[0]))

@@ -7,7 +7,7 @@ import inspect
 import math
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from numbers import Real
@@ -59,7 +59,7 @@ def describe(plugin: Plugin) -> str:
 
     An option that holds an object is shown by its type alone, so no credential can appear.
     """
-    parameters = _parameters(type(plugin))
+    parameters = inspect.signature(type(plugin)).parameters
     shown = [
         f"{option}={value if isinstance(value, str | Real | None) else f'<{type(value).__name__}>'}"
         for option, value in plugin.get_params(deep=False).items()
@@ -75,17 +75,12 @@ def options_of(plugin: type[Plugin]) -> dict[str, Any]:
     for base in reversed(plugin.__mro__):
         scope.update(getattr(sys.modules.get(base.__module__), "__dict__", {}))
     options = {}
-    for option, parameter in _parameters(plugin).items():
+    for option, parameter in inspect.signature(plugin).parameters.items():
         options[option] = parameter.annotation
         if isinstance(parameter.annotation, str):
             with suppress(NameError, AttributeError):
                 options[option] = eval(parameter.annotation, scope)  # source code, never user input
     return options
-
-
-@cache
-def _parameters(plugin: type[Plugin]) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(plugin).parameters
 
 
 def _from_text(kind: Kind[P], text: str) -> P:
@@ -105,7 +100,7 @@ def _from_text(kind: Kind[P], text: str) -> P:
         parsed = _parse(value)
         only_text_fits = fits(value, options[option]) and not fits(parsed, options[option])
         values[option] = value if only_text_fits else parsed
-    parameters = _parameters(plugin).values()
+    parameters = inspect.signature(plugin).parameters.values()
     if missing := [p.name for p in parameters if p.default is p.empty and p.name not in values]:
         raise PluginError(f"The {noun(kind)} {name!r} needs {missing[0]}: write '{name}:{missing[0]}=...'.")
     return plugin(**values)

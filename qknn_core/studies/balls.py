@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qknn_core.errors import InputError
 from qknn_core.estimators.granular import BallsEstimator
 from qknn_core.messages import counted
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_POINTS = 20_000
 
@@ -33,10 +31,6 @@ def plot_balls(
 
     The axes are in the units of `X`, so a ball is an ellipse. Draws on `ax`, or on a new figure.
     """
-    from matplotlib import colormaps
-    from matplotlib.figure import Figure
-    from matplotlib.patches import Ellipse
-
     check_is_fitted(model)
     if model.n_features_in_ != 2:
         raise InputError(

@@ -9,6 +9,8 @@ from pathlib import Path
 from qknn_core.messages import printable
 from qknn_core.studies.outputs import check_study_folder
 from qknn_core.studies.papers import as_printed
+from qknn_core.studies.report import contents, figures, illustrations
+from qknn_core.studies.report.page import Section, write_page
 from qknn_core.studies.report.text import Grid, caveats, published_table
 from qknn_core.studies.results import Results
 from qknn_core.studies.run.running import run_study
@@ -68,9 +70,6 @@ class Reproduction:
 
     def report(self, path: Path) -> None:
         """Write one HTML page for all the studies."""
-        from qknn_core.studies.report import contents, figures, illustrations
-        from qknn_core.studies.report.page import Section, write_page
-
         opening, direct, method = Section(""), Section("Corrections that need no data"), Section("Method")
         opening.text(_INTRODUCTION)
         opening.text(*self._caveats(), tone="warning")
@@ -78,7 +77,8 @@ class Reproduction:
             "Table 4 numbers its corrections from the right, and its stabilisers from the left. A repetition "
             "code sees one kind of flip only, so under depolarizing noise it does more harm than good."
         )
-        direct.table("Chance of a logical error on one qubit, exact", self._errors_table())
+        errors = [[code, *(f"{p:.4f}" for p in row.values())] for code, row in self.logical_errors.items()]
+        direct.table("Chance of a logical error on one qubit, exact", Grid(["Code", *_CHANNELS], errors))
         direct.text("Equation 14's layers are read in Z, which their weights cannot change.")
         ranges = [[layers, f"{moved:.4f}"] for layers, moved in self.output_ranges.items()]
         direct.table("How far random weights move a QNN's outputs", Grid(["Layers", "Range of ⟨Z⟩"], ranges))
@@ -99,9 +99,3 @@ class Reproduction:
             ordered = list(sections.values())
             ordered.insert(STUDIES.index("corrections") + 1, direct)
             write_page(path, _TITLE, [opening, *ordered, method])
-
-    def _errors_table(self) -> Grid:
-        rows = [
-            [code, *(f"{p:.4f}" for p in errors.values())] for code, errors in self.logical_errors.items()
-        ]
-        return Grid(["Code", *_CHANNELS], rows)

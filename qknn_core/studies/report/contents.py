@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
 from qknn_core.studies.report import figures, illustrations, text
 from qknn_core.studies.report.page import Section, write_page
 from qknn_core.studies.spec.models import BASELINE
@@ -71,27 +69,18 @@ def _describe(section: Section, document: Record, name: str, arms: list[Record])
     section.text(*text.remarks(arms), tone="small")
 
 
-def _noise_figure(document: Record, dataset: str) -> Figure | None:
-    arms = text.arms_on(document, dataset)
-    noisy = [arm for arm in arms if arm["noise_level"] is not None]
-    baselines = [arm for arm in arms if arm["id"] in {each["baseline"] for each in noisy}]
-    published = [entry for entry in _published(document, dataset) if entry["noise_level"] is not None]
-    return figures.noise_curves(dataset, noisy, baselines, published) if noisy else None
-
-
-def _published(document: Record, dataset: str) -> list[Record]:
-    return [e for e in document["published"] if (e["dataset"], e["metric"]) == (dataset, "accuracy")]
-
-
 def _chart(section: Section, document: Record, name: str, arms: list[Record]) -> None:
     wanted = document["figures"]
-    if "noise" in wanted and (curves := _noise_figure(document, name)):
+    published = [e for e in document["published"] if (e["dataset"], e["metric"]) == (name, "accuracy")]
+    if "noise" in wanted and (noisy := [arm for arm in arms if arm["noise_level"] is not None]):
+        baselines = [arm for arm in arms if arm["id"] in {each["baseline"] for each in noisy}]
+        curves = figures.noise_curves(name, noisy, baselines, published)
         section.figures("Mean accuracy under noise, with 95% bands.", {f"{name} noise": curves})
     plain = _least_noisy(arms)
     charts, captions = {}, []
     if "accuracy" in wanted:
         charts[f"{name} accuracy"] = figures.accuracy(
-            name, plain if len(plain) <= _MOST_BARS else _some(plain, _MOST_BARS), _published(document, name)
+            name, plain if len(plain) <= _MOST_BARS else _some(plain, _MOST_BARS), published
         )
         captions.append("Mean accuracy with its 95% interval; ticks mark single splits.")
     if "roc" in wanted and (ranked := _some((arm for arm in plain if arm["roc"]), _MOST_CURVES)):

@@ -107,7 +107,7 @@ def noise_curves(
         for arm, dashes in zip(baselines, cycle((":", "-.", "--"))):
             legend[arm["label"]] = ax.axhline(arm["accuracy"], color=_GREY, linestyle=dashes, linewidth=1.3)
         drawn = {arm["label"] for arm in arms if channel_of(arm) == channel}
-        for entry in (entry for entry in published if entry["label"] in drawn):
+        for entry in (e for e in published if e["label"] in drawn and e["noise_level"] is not None):
             ax.plot(entry["noise_level"], entry["value"], "*", color=_INK, markersize=11, zorder=5)
             legend["Published"] = _published_marker("Published")
         ax.set(xlabel="Noise probability p", title=_wrapped(f"{dataset}, {channel}", 100 // columns))

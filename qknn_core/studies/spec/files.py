@@ -126,12 +126,8 @@ def _datasets(entries: list[Any], folder: Path) -> tuple[dict[str, Data], dict[s
 def _check_labels(arms: list[Arm]) -> None:
     seen = set()
     for arm in arms:
-        place = (
-            arm.dataset,
-            arm.label,
-            arm.noise_level,
-            arm.noise_level is not None and arm.options["noise"],
-        )
+        noise = None if arm.noise_level is None else arm.options["noise"]
+        place = (arm.dataset, arm.label, arm.noise_level, noise)
         if place in seen and arm.model != "knn":
             raise InputError(
                 f"grid: Different settings are both called {arm.label!r}. Give each grid its own label."

@@ -15,7 +15,7 @@ from qknn_core.estimators.base import MAX_SHOTS, check_choice, check_count
 from qknn_core.estimators.comparing import check_fit
 from qknn_core.estimators.neighbors import QKNNRegressor
 from qknn_core.execution import Noise
-from qknn_core.interfaces import Code, Distance, Encoder, NoiseModel
+from qknn_core.interfaces import Distance, NoiseModel
 from qknn_core.registry import HOOKS, resolve, resolve_all
 
 if TYPE_CHECKING:
@@ -67,7 +67,10 @@ def build_model(
     An option that the model does not take, or a plugin that cannot work, is refused before anything runs.
     """
     estimator, select = configured(model, options), selection(model, options)
-    _check_together(estimator.get_params(deep=False))
+    plugins = _plugins(estimator.get_params(deep=False))
+    Noise(plugins["noise"], plugins["code"])
+    if plugins["distance"] is not None:
+        check_fit(plugins["encoder"], plugins["distance"])
     if hasattr(estimator, "random_state"):
         estimator.random_state = seed
     if table is not None and table.continuous:
@@ -115,10 +118,7 @@ def configured(model: str, options: Options) -> Any:
     check_count("shots", arguments.get("shots"), optional=True, most=MAX_SHOTS)
     for option, choices in _CHOICES.items():
         check_choice(option, options.get(option, choices[0]), *choices)
-    resolve_all(NoiseModel, arguments.get("noise"))
-    resolve_all(Distance, arguments.get("preprocess"))
-    for kind in HOOKS.keys() - {NoiseModel}:
-        _plugin(kind, arguments)
+    _plugins(arguments)
     estimator = estimator_class(model)(**arguments)
     if hasattr(estimator, "_check_parameters"):
         estimator._check_parameters()
@@ -128,16 +128,14 @@ def configured(model: str, options: Options) -> Any:
 def resolved(model: str, options: Options) -> dict[str, Any]:
     """Every setting in effect, with the defaults of the estimator and of its plugins filled in."""
     arguments = configured(model, options).get_params(deep=False)
-    plugins = {kind.kind: resolve_all(kind, arguments.get(kind.kind)) for kind in HOOKS}
-    plugins["preprocess"] = resolve_all(Distance, arguments.get("preprocess"))
-    return {**arguments, **plugins, "select": selection(model, options)}
+    return {**arguments, **_plugins(arguments), "select": selection(model, options)}
 
 
-def _plugin(kind: Any, arguments: Options) -> Any:
-    return None if arguments.get(kind.kind) is None else resolve(kind, arguments[kind.kind])
-
-
-def _check_together(arguments: Options) -> None:
-    Noise(resolve_all(NoiseModel, arguments.get("noise")), _plugin(Code, arguments))
-    if "distance" in arguments:
-        check_fit(_plugin(Encoder, arguments), _plugin(Distance, arguments))
+def _plugins(arguments: Options) -> dict[str, Any]:
+    """The plugin that each argument names, or None; for noise, a list."""
+    kinds = {kind.kind: kind for kind in HOOKS if kind is not NoiseModel} | {"preprocess": Distance}
+    single = {
+        name: None if arguments.get(name) is None else resolve(kind, arguments[name])
+        for name, kind in kinds.items()
+    }
+    return {**single, "noise": resolve_all(NoiseModel, arguments.get("noise"))}

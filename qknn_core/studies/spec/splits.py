@@ -4,31 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated, get_type_hints
 
 import numpy as np
+from msgspec import Meta
 
 from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
 from qknn_core.messages import abridged, counted
-
-MAX_REPEATS = 10_000
+from qknn_core.registry.validation import read_keys
 
 
 @dataclass(frozen=True)
 class Protocol:
     """`repeats` rounds of cross-validation in `folds`, or of holding out the share `test_size`."""
 
-    folds: int = 5
-    repeats: int = 1
-    test_size: float | None = None
+    folds: Annotated[int, Meta(ge=2, description="an integer of at least 2")] = 5
+    repeats: Annotated[int, Meta(ge=1, le=10_000, description="an integer from 1 to 10,000")] = 1
+    test_size: Annotated[float, Meta(gt=0, lt=1, description="a share between 0 and 1")] | None = None
 
     def __post_init__(self) -> None:
-        if type(self.folds) is not int or self.folds < 2:
-            raise InputError(f"folds must be an integer of at least 2, got {self.folds!r}.")
-        if type(self.repeats) is not int or not 1 <= self.repeats <= MAX_REPEATS:
-            raise InputError(f"repeats must be an integer from 1 to {MAX_REPEATS:,}, got {self.repeats!r}.")
-        if self.test_size is not None and not (isinstance(self.test_size, float) and 0 < self.test_size < 1):
-            raise InputError(f"test_size must be a share between 0 and 1, got {self.test_size!r}.")
+        vars(self).update(read_keys(vars(self), get_type_hints(Protocol, include_extras=True)))
 
     def __len__(self) -> int:
         return self.repeats * (1 if self.test_size else self.folds)

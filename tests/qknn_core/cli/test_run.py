@@ -129,7 +129,7 @@ def test_text_and_gaps_go_through_the_folds(run, data_file):
         ("--code repetition:n=2", "odd"),
         ("-k 500", "n_neighbors=500"),
         ("--select 0", "select must be"),
-        ("--folds 1", "folds must be"),
+        ("--folds 1", "folds: This must be an integer of at least 2"),
         ("--folds 1000", "Use fewer folds"),
         ("--seed -1", "--seed must be"),
         ("--report data.csv", "ends in .html"),

@@ -50,7 +50,7 @@ def test_a_name_or_a_path(tmp_path, monkeypatch):
     assert open_table("Breast-Cancer").name == "breast_cancer"
     (tmp_path / "wine").write_text("x,class\n0.5,a\n1.5,b\n")
     assert open_table("wine").X.tolist() == [[0.5], [1.5]]
-    with pytest.raises(InputError, match="Did you mean iris"):
+    with pytest.raises(InputError, match="Did you mean 'iris'"):
         open_table("irs")
     with pytest.raises(InputError, match="Choose from iris"):
         load_dataset("irs")

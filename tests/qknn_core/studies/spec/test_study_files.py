@@ -60,7 +60,7 @@ def test_the_baseline_is_tuned_over_as_many_different_settings(tune):
         ({"grid": {"flip_labels": float("nan")}}, "grid.flip_labels: This must be a number from 0 to 1"),
         ({"published": {"source": "x", "labels": "QKNN", "values": {"irs": 1}}}, "Did you mean 'iris'?"),
         ({"published": {"labels": "QKNN", "values": {}}}, "published.source: This must be text, and it is"),
-        ({"folds": "5"}, "folds must be an integer"),
+        ({"folds": "5"}, "folds: This must be an integer"),
         ({"folds": 3, "test_size": 0.2}, "test_size: Give folds or test_size"),
         ({"datasets": ["iris", "irs"]}, "datasets[2]: irs is neither"),
         ({"datasets": ["iris", "iris"]}, "datasets[2]: Two data sets"),
