@@ -13,7 +13,7 @@ from typing import Any
 
 from qknn_core.interfaces import Plugin
 from qknn_core.testing.backends import check_backend
-from qknn_core.testing.comparing import check_distance, check_encoder, check_search, check_splitter
+from qknn_core.testing.neighbors import check_distance, check_encoder, check_search, check_splitter
 from qknn_core.testing.noise import check_code, check_noise
 
 __all__ = [

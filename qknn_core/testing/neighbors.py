@@ -1,4 +1,4 @@
-"""Conformance of encoders, distances, searches and splitters."""
+"""Conformance of the plugins that find neighbours: encoders, distances, searches and splitters."""
 
 from __future__ import annotations
 
