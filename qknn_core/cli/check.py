@@ -42,7 +42,7 @@ def check(
 def _matrix(result: Consistency) -> str:
     rows = [["worst deviation", "limit", *result.backends]]
     rows += [
-        [c.name, f"{c.limit:g}", *(_cell(c, name) for name in result.backends)] for c in result.comparisons
+        [c.name, f"{c.limit:.2g}", *(_cell(c, name) for name in result.backends)] for c in result.comparisons
     ]
     return aligned(rows, len(rows[0]))
 

@@ -29,7 +29,7 @@ class Comparison:
 
     def problems(self) -> dict[str, str]:
         return self.errors | {
-            backend: f"off by {deviation:.2g}, where {self.limit:g} is allowed"
+            backend: f"off by {deviation:.2g}, where {self.limit:.2g} is allowed"
             for backend, deviation in self.deviations.items()
             if deviation > self.limit
         }

@@ -21,9 +21,6 @@ from qknn_core.registry import options_of, registry, resolve
 from qknn_core.studies.circuits import build_circuit
 
 EXACT = 1e-9
-SHOTS = 10_000
-SAMPLED = 5 * 0.5 / SHOTS**0.5
-"""Five standard errors of the least certain frequency."""
 
 Measure = Callable[[Backend], Floats]
 
@@ -54,6 +51,8 @@ def cases(skipped: dict[str, str]) -> Iterator[Case]:
     idle = [Circuit(2), Circuit(4, [gate("x", 2)]), Circuit(4, [gate("x", 1)], (3, 1))]
     yield _known("idle qubits", idle, [{0: 1}, {0b0010: 1}, {0b01: 1}])
     yield _sampled("shots", [*ordered, *idle, random_circuit(rng, 3, 20)])
+    coin = Circuit(1, [gate("ry", 0, angle=np.pi / 2), gate("ry", 0, angle=Slot(0))])
+    yield _sampled("many shots", [coin], 50_000)
 
     noisy = []
     for name in registry().names(NoiseModel):
@@ -173,12 +172,12 @@ def _probabilities(circuit: Circuit, backend: Backend) -> Floats:
     return result.ravel()
 
 
-def _frequencies(circuit: Circuit, backend: Backend) -> Floats:
+def _frequencies(circuit: Circuit, shots: int, backend: Backend) -> Floats:
     n_bits = len(circuit.measured)
-    bits = np.asarray(backend.run(circuit, _table(circuit), SHOTS, np.random.default_rng(0)))
-    _require_shape(backend, bits, (2, SHOTS, n_bits))
+    bits = np.asarray(backend.run(circuit, _table(circuit), shots, np.random.default_rng(0)))
+    _require_shape(backend, bits, (2, shots, n_bits))
     outcomes = bits @ 2 ** np.arange(n_bits)[::-1]
-    return np.concatenate([np.bincount(row, minlength=2**n_bits) / SHOTS for row in outcomes])
+    return np.concatenate([np.bincount(row, minlength=2**n_bits) / shots for row in outcomes])
 
 
 def _require_shape(backend: Backend, result: Floats, shape: tuple[int, ...]) -> None:
@@ -212,6 +211,13 @@ def _known(name: str, circuits: Sequence[Circuit], outcomes: Sequence[dict[int, 
     return Case(name, _exact(circuits), expected)
 
 
-def _sampled(name: str, circuits: Sequence[Circuit]) -> Case:
-    observed, exact = ([partial(measure, c) for c in circuits] for measure in (_frequencies, _probabilities))
-    return Case(name, observed, exact, SAMPLED, any(circuit.noisy for circuit in circuits))
+def _stabilized(measure: Measure, shots: int, backend: Backend) -> Floats:
+    """Anscombe's transform, after which rare and common outcomes have the same standard error."""
+    return np.arcsin(np.sqrt((measure(backend) * shots + 3 / 8) / (shots + 3 / 4)))
+
+
+def _sampled(name: str, circuits: Sequence[Circuit], shots: int = 10_000) -> Case:
+    """A case whose frequencies must lie within five standard errors of the exact probabilities."""
+    observed = [partial(_stabilized, partial(_frequencies, circuit, shots), shots) for circuit in circuits]
+    exact = [partial(_stabilized, partial(_probabilities, circuit), shots) for circuit in circuits]
+    return Case(name, observed, exact, 5 * 0.5 / shots**0.5, any(circuit.noisy for circuit in circuits))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from qknn_core.testing.consistency import REFERENCE
 from qknn_core.testing.rules import checked, clusters, require, require_close
 
 _ENCODER_FOR = {None: "phase", "angles": "phase", "amplitudes": "amplitude", "bits": "basis"}
+_SHOTS, _REPEATS = 20_000, 16
 
 
 class _CircuitsOnly(Backend):
@@ -27,6 +29,12 @@ class _CircuitsOnly(Backend):
 
     def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
         return resolve(Backend, REFERENCE).run(circuit, table, shots, rng)
+
+
+def _every_distance(model: QKNNClassifier, queries: Floats) -> Floats:
+    """The distances in the order of the training rows, from a model whose neighbours are all of them."""
+    distances, indices = model.kneighbors(queries)
+    return np.take_along_axis(distances, indices.argsort(axis=1), 1)
 
 
 def check_encoder(encoder: str | Encoder, features: Sequence[int] = (1, 2, 3, 5)) -> None:
@@ -55,7 +63,7 @@ def check_encoder(encoder: str | Encoder, features: Sequence[int] = (1, 2, 3, 5)
 
 
 def check_distance(distance: str | Distance) -> None:
-    """Its shortcuts equal its circuits, it honours chosen candidates, and its shots converge and repeat."""
+    """Its shortcuts equal its circuits, it honours candidates, and its shots are unbiased and repeat."""
     plugin = checked(Distance, distance)
     require(plugin, plugin.reads in _ENCODER_FOR, "read None, 'angles', 'amplitudes' or 'bits'")
     X, y = clusters(6, 3)
@@ -63,11 +71,14 @@ def check_distance(distance: str | Distance) -> None:
     def fitted(**options: Any) -> QKNNClassifier:
         encoder = _ENCODER_FOR[plugin.reads]
         model = QKNNClassifier(len(X), encoder=encoder, distance=plugin, search="exhaustive", scaler=None)
-        return model.set_params(random_state=0, **options).fit(X, y)
+        return model.set_params(**{"random_state": 0, **options}).fit(X, y)
 
     def matrix(**options: Any) -> Floats:
-        distances, indices = fitted(**options).kneighbors(X)
-        return np.take_along_axis(distances, indices.argsort(axis=1), 1)
+        return _every_distance(fitted(**options), X)
+
+    def fidelities(**options: Any) -> Floats:
+        kernel = QuantumKernel(_ENCODER_FOR[plugin.reads], distance=plugin, scaler=None, **options)
+        return kernel.fit(X).transform(X)
 
     model = fitted()
     pairs = Pairs(Workbench(resolve(Backend, "native")), model.rows_, model.rows_, None)
@@ -84,11 +95,28 @@ def check_distance(distance: str | Distance) -> None:
     rule = "give the same distances from circuits as from states"
     require_close(plugin, matrix(backend=_CircuitsOnly()), exact, rule, 1e-6)
     for backend in ("native", _CircuitsOnly()):
-        sampled = matrix(backend=backend, shots=20_000)
-        require_close(plugin, sampled, exact, "near its exact value with many shots", 0.2 * np.ptp(exact))
-        require_close(
-            plugin, matrix(backend=backend, shots=20_000), sampled, "take its randomness from the lab"
-        )
+        _check_sampling(plugin, partial(matrix, backend=backend), "distances")
+    if type(plugin).fidelities is not Distance.fidelities:
+        _check_sampling(plugin, fidelities, "fidelities")
+
+
+def _check_sampling(plugin: Distance, estimate: Callable[..., Floats], what: str) -> None:
+    """The mean of repeated estimates must lie within eight of its standard errors of the exact matrix."""
+    exact = estimate()
+    few, many = (
+        np.array([estimate(shots=shots, random_state=seed) for seed in range(_REPEATS)])
+        for shots in (_SHOTS // 100, _SHOTS)
+    )
+    require_close(plugin, estimate(shots=_SHOTS, random_state=0), many[0], "take its randomness from the lab")
+    spread = many.std(axis=0, ddof=1)
+    # A hundred times the shots give a tenth of the spread, or a third where a square root is taken near 0.
+    converges = spread.mean() <= few.std(axis=0, ddof=1).mean() / 2.5 + 1e-9
+    require(plugin, converges, f"give steadier {what} with more shots")
+    # An outcome too rare to be seen leaves no spread, so the limit has a floor.
+    limits = np.maximum(8 * spread / _REPEATS**0.5, np.ptp(exact) / _SHOTS**0.5)
+    # Noise can only lengthen the distance from a row to itself, by up to the root of a standard error.
+    np.fill_diagonal(limits, np.ptp(exact) / _SHOTS**0.25)
+    require_close(plugin, many.mean(axis=0), exact, f"give unbiased {what} with {_SHOTS:,} shots", limits)
 
 
 def check_search(search: str | Search) -> None:
@@ -96,7 +124,8 @@ def check_search(search: str | Search) -> None:
     plugin = checked(Search, search)
     X, y = clusters(30, 3)
     train, queries = X[:24], X[24:]
-    for shots, k in ((None, 1), (None, 3), (1000, 3), (1000, len(train))):
+    exact = _every_distance(QKNNClassifier(len(train), search="exhaustive").fit(train, y[:24]), queries)
+    for shots, k in ((None, 1), (None, 3), (None, len(train)), (1000, 3), (1000, len(train))):
         model = QKNNClassifier(k, search=plugin, shots=shots, random_state=0).fit(train, y[:24])
         distances, indices = model.kneighbors(queries)
         shape = (len(queries), k)
@@ -112,6 +141,12 @@ def check_search(search: str | Search) -> None:
             "find neighbours that are clearly nearest",
         )
         require_close(plugin, model.kneighbors(queries)[1], indices, "take its randomness from the lab")
+        errors = distances - np.take_along_axis(exact, indices, 1)
+        if shots is None:  # a search may hold distances in a register of a few digits
+            require_close(plugin, errors, 0 * errors, "return the distances of the rows that it finds", 1e-3)
+        elif k == len(train):  # the nearest few are partly those whose estimates fell low
+            limit = 5 * errors.std() / errors.size**0.5 + 1 / shots
+            require_close(plugin, errors.mean(), 0, f"return unbiased distances with {shots:,} shots", limit)
 
 
 def check_splitter(splitter: str | Splitter) -> None:

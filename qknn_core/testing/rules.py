@@ -22,15 +22,18 @@ def require(plugin: Plugin, holds: object, rule: str) -> None:
         raise AssertionError(f"The {plugin.title} must {rule}.")
 
 
-def require_close(plugin: Plugin, got: ArrayLike, wanted: ArrayLike, rule: str, limit: float = 1e-9) -> None:
+def require_close(
+    plugin: Plugin, got: ArrayLike, wanted: ArrayLike, rule: str, limit: float | Floats = 1e-9
+) -> None:
     __tracebackhide__ = True
     require(
         plugin,
         np.shape(got) == np.shape(wanted),
         f"{rule}; got shape {np.shape(got)}, not {np.shape(wanted)}",
     )
-    worst = np.abs(np.subtract(got, wanted)).max(initial=0)
-    require(plugin, worst <= limit, f"{rule}; it is off by {worst:.2g}")
+    errors = np.abs(np.subtract(got, wanted))
+    too_far = np.extract(~(errors <= limit), errors)
+    require(plugin, not too_far.size, f"{rule}; it is off by {too_far.max(initial=0):.2g}")
 
 
 def checked(kind: Kind[P], given: str | P) -> P:

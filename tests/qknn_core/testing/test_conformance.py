@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from qknn_core.interfaces import (
     Partition,
     Search,
     Splitter,
+    select_nearest,
 )
 from qknn_core.registry import HOOKS, registry
 from qknn_core.testing import check_backend, check_encoder, check_plugin
@@ -71,6 +74,57 @@ class WrongCircuit(SwapTest):
         return Circuit(test.n_qubits, test.operations[:-1], test.measured)
 
 
+class BiasedWithShots(SwapTest):
+    factor = 1.02
+
+    def estimate(self, pairs):
+        return super().estimate(pairs) * (self.factor if pairs.shots else 1)
+
+
+class BiasedLow(BiasedWithShots):
+    factor = 0.98
+
+
+class BiasedFidelities(SwapTest):
+    def estimate(self, pairs):
+        return SwapTest().estimate(pairs)
+
+    def fidelities(self, pairs):
+        return super().fidelities(pairs) * (0.97 if pairs.shots else 1)
+
+
+class FewShots(SwapTest):
+    def estimate(self, pairs):
+        return super().estimate(replace(pairs, shots=pairs.shots and 100))
+
+
+class Stretching(Search):
+    name = "stretching"
+    exact, sampled = 1.03, 1.03
+
+    def nearest(self, distance, pairs, k):
+        return select_nearest(distance.estimate(pairs) * (self.sampled if pairs.shots else self.exact), k)
+
+
+class StretchingWithShots(Stretching):
+    exact = 1
+
+
+class Misreading(Sound):
+    """One shot in 500 comes back as zeros."""
+
+    def run(self, circuit, table, shots, rng):
+        found = super().run(circuit, table, shots, rng)
+        return found * (rng.random((len(table), shots, 1)) > 0.002) if shots else found
+
+
+class Overturning(Sound):
+    """With shots, angles from the table are 2% too large."""
+
+    def run(self, circuit, table, shots, rng):
+        return super().run(circuit, table * (1.02 if shots else 1), shots, rng)
+
+
 class FirstRows(Search):
     name = "first"
 
@@ -113,6 +167,14 @@ class NeverDecodes(Code):
         (TooFewAngles, "angles of shape"),
         (Similarity, "nearer to a row than itself"),
         (WrongCircuit, "from circuits as from states"),
+        (BiasedWithShots, "unbiased distances"),
+        (BiasedLow, "unbiased distances"),
+        (BiasedFidelities, "unbiased fidelities"),
+        (FewShots, "steadier distances"),
+        (Stretching, "distances of the rows that it finds"),
+        (StretchingWithShots, "unbiased distances"),
+        (Misreading, "shots: off by"),
+        (Overturning, "shots: off by"),
         (FirstRows, "clearly nearest"),
         (OneBall, "tell apart classes"),
         (Leaky, "keep the trace"),
