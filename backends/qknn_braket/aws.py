@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
@@ -48,6 +49,14 @@ class BraketAwsBackend(RemoteBackend):
         self.require(is_arn or not self.device._noise_model, "device", "without a noise model")
         is_folder = self.s3 is None or (self.s3.startswith("s3://") and self.s3.strip("/").count("/") > 2)
         self.require(is_folder, "s3", "like s3://bucket/prefix")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Copies share the connection."""
+        return copy.copy(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        device = _PickledDevice(self.device) if _is_aws(self.device) else self.device
+        return {**super().__getstate__(), "device": device}
 
     @property
     def limits(self) -> DeviceLimits:
@@ -144,6 +153,32 @@ class _Queue(JobQueue):
     @property
     def _client(self) -> Any:
         return self.device.aws_session.braket_client
+
+
+@dataclass
+class _PickledDevice:
+    """Unpickles as an `AwsDevice` with the same profile, region and bucket. No key is ever pickled."""
+
+    device: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        session = self.device.aws_session
+        boto = session.boto_session
+        source = getattr(boto.get_credentials(), "method", None)
+        if source == "explicit":
+            raise InputError(
+                "This AwsDevice's session was given its keys directly, and keys are never pickled. Put them "
+                "in an AWS profile or the environment, or run in one process with n_jobs=1."
+            )
+        # Naming a profile would make boto3 pass over the keys in the environment.
+        named = source != "env" and boto.profile_name in boto.available_profiles
+        bucket = session.default_bucket() if session._custom_default_bucket else None
+        return _reconnect, (self.device.arn, boto.profile_name if named else None, session.region, bucket)
+
+
+def _reconnect(arn: str, profile: str | None, region: str, bucket: str | None) -> Any:
+    boto = import_extra("boto3", "braket").Session(profile_name=profile, region_name=region)
+    return _aws().AwsDevice(arn, _aws().AwsSession(boto, default_bucket=bucket))
 
 
 def _aws() -> Any:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
+import joblib
 import numpy as np
 
 from qknn_cirq.devices import Target, target_of
@@ -50,6 +51,11 @@ class CirqBackend(BatchedSimulator):
             "the name of a virtual machine, or a cirq.Device given together with its sampler",
         )
         self.limits  # noqa: B018  (refuses an unknown name before anything runs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cirq's samplers hold modules and lambdas, which need cloudpickle.
+        sampler = self.sampler and joblib.wrap_non_picklable_objects(self.sampler, keep_wrapper=False)
+        return {**super().__getstate__(), "sampler": sampler}
 
     @property
     def limits(self) -> DeviceLimits | None:

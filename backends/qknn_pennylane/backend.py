@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -56,6 +57,14 @@ class PennyLaneBackend(BatchedSimulator):
                 f"Unknown PennyLane device {self.device!r}. Install the PennyLane plugin that provides it, "
                 f"or choose from {', '.join(sorted(qml.plugin_devices))}."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        # A Lightning device keeps its last state in C++, which cannot be pickled. It makes another as needed.
+        if getattr(self.device, "_statevector", None) is not None:
+            state["device"] = copy.copy(self.device)
+            state["device"]._statevector = None
+        return state
 
     @property
     def limits(self) -> DeviceLimits | None:

@@ -47,6 +47,12 @@ class Plugin(BaseEstimator, ABC):  # type: ignore[misc]
         """How messages refer to this plugin."""
         return f"{self.kind} {self.name or type(self).__name__!r}"
 
+    def __copy__(self) -> Self:
+        # Not through `__getstate__`, in which a backend may swap its SDK's object for one that pickles.
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
     def __sklearn_clone__(self) -> Self:
         # An option may be an SDK's device or sampler, which a deep copy would break or duplicate.
         return copy.copy(self)
