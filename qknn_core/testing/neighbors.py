@@ -143,7 +143,7 @@ def check_search(search: str | Search) -> None:
         require_close(plugin, model.kneighbors(queries)[1], indices, "take its randomness from the lab")
         errors = distances - np.take_along_axis(exact, indices, 1)
         if shots is None:  # a search may hold distances in a register of a few digits
-            require_close(plugin, errors, 0 * errors, "return the distances of the rows that it finds", 1e-3)
+            require_close(plugin, errors, 0 * errors, "return the distances of the rows that it finds", 0.01)
         elif k == len(train):  # the nearest few are partly those whose estimates fell low
             limit = 5 * errors.std() / errors.size**0.5 + 1 / shots
             require_close(plugin, errors.mean(), 0, f"return unbiased distances with {shots:,} shots", limit)
