@@ -3,15 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, except that a damaged or unwritable one costs a compilation and raises nothing."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise any error
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):  # saving reads the index first, which may be damaged and read-only
+            super().save_overload(signature, result)
+
+
 def compiled(function: F) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compile on first call, and keep the machine code on disk where that is possible."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError, OSError):  # Numba found no folder that it can write to
+        dispatcher._cache = _OptionalCache(function)
+    return cast(F, dispatcher)
 
 
 def inlined(function: F) -> F:
