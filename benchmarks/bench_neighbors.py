@@ -37,6 +37,24 @@ def compare(n_train, n_queries, features, shape, targets=(None, None)):
         row(work, ours, "FAISS flat", timed(partial(faiss_flat, *data))[0], targets[1])
 
 
+def compare_ties(n_train, n_queries, columns):
+    X = np.random.default_rng(0).integers(2, size=(n_train + n_queries, columns)).astype(float)
+    data = X[:n_train], np.arange(n_train) % 3, X[n_train:]
+    ours, theirs = (
+        timed(partial(fit_predict, model, *data))[0]
+        for model in (QKNNClassifier(), KNeighborsClassifier(n_jobs=-1))
+    )
+    row(f"{n_train:,} x {n_queries:,}, {columns} binary features", ours, "scikit-learn", theirs, 1)
+
+
+def peak_with_ties(module, model):
+    return peak_megabytes(
+        f"import numpy as np; from {module} import {model}\n"
+        "X = np.random.default_rng(0).integers(2, size=(1_000_000, 2)).astype(float)\n"
+        f"{model}().fit(X, np.arange(len(X)) % 3).predict(X[:120])"
+    )
+
+
 def main():
     section("Exact fit + predict, `phase`")
     for features in (4, 8, 30):
@@ -49,6 +67,13 @@ def main():
         compare(*case, (2, 1))
     compare(1_000, 250, 8, "clustered", (2, None))
     compare(1_000_000, 100_000, 4, "uniform", (2, None))
+    for case in [(1_000_000, 120, 2), (200_000, 20_000, 2), (50_000, 5_000, 30)]:
+        compare_ties(*case)
+    print(
+        "\nPeak memory of the whole process, 1,000,000 x 120, 2 binary features: "
+        f"{peak_with_ties('qknn_core', 'QKNNClassifier'):.0f} MB, and "
+        f"{peak_with_ties('sklearn.neighbors', 'KNeighborsClassifier'):.0f} MB for scikit-learn"
+    )
     for n_train, features in [(100_000, 30), (1_000_000, 8)]:
         peak = peak_megabytes(
             "from harness import synthetic; from qknn_core import QKNNClassifier\n"

@@ -13,9 +13,8 @@ from qknn_core.errors import TooWideError
 from qknn_core.execution.runner import DRAWN
 from qknn_core.interfaces import Neighbors, States, StateSimulator, outcome_probabilities, sample_bits
 from qknn_core.interfaces.gradients import Differentiator, LossSlopes
-from qknn_native import adjoint, chain, density, fusion, plain, product, trajectories
+from qknn_native import adjoint, chain, density, euclidean, fusion, plain, product, trajectories
 from qknn_native.folding import folded
-from qknn_native.startup import repays_compiled_search
 
 WIDEST_STATE = 26
 WIDEST_DENSITY = 10
@@ -109,23 +108,7 @@ class NativeBackend(StateSimulator, Differentiator):
         return None if self.reference else adjoint.differentiate(circuit, table, weights, values, slopes)
 
     def nearest_points(self, queries: Floats, references: Floats, k: int, threads: int) -> Neighbors | None:
-        if self.reference or not repays_compiled_search(
-            len(queries), len(references), references.shape[1], k
-        ):
-            return None
-        spreads = np.ptp(references, axis=0)
-        if max(spreads.max(), np.abs(queries).max(), np.abs(references[0]).max()) > 1e15:
-            return None  # squares would overflow single precision
-        from qknn_native.search import Index, Points
-
-        varying = spreads >= 1e-9 * spreads.max()
-        indices = Index(Points.of_vectors(references, varying)).nearest(
-            Points.of_vectors(queries, varying), k, threads
-        )
-        distances = np.column_stack(
-            [np.linalg.norm(queries - references[column], axis=1) for column in indices.T]
-        )
-        return Neighbors(np.maximum.accumulate(np.where(distances < 1e-13, 0, distances), axis=1), indices)
+        return euclidean.nearest(queries, references, k, threads, may_compile=not self.reference)
 
     def _simplified(self, circuit: Circuit) -> Circuit:
         return circuit if self.reference else folded(circuit)

@@ -102,6 +102,8 @@ def _merged(left: Complexes, right: Complexes) -> Complexes:
 
 
 class ChainStates(States):
+    """Matrix product states: one tensor (rows, left bond, bit, right bond) for each qubit."""
+
     method = "overlaps of simulated matrix product states"
 
     def __init__(self, sites: Sequence[Complexes]) -> None:
@@ -109,6 +111,7 @@ class ChainStates(States):
 
     @classmethod
     def prepared(cls, circuit: Circuit, table: Floats) -> Self:
+        """The states of a circuit that `bonds` accepts."""
         sites = _evolve(circuit, table)
         assert sites is not None, "bonds() has accepted this circuit"
         return cls(sites)
@@ -118,6 +121,9 @@ class ChainStates(States):
 
     def __getitem__(self, rows: slice | Indices) -> Self:
         return type(self)([site[rows] for site in self.sites])
+
+    def arrays(self) -> Sequence[Complexes]:
+        return self.sites
 
     def overlaps(self, others: Self) -> Floats:
         return np.exp(-self.faint_separations(others))

@@ -14,6 +14,9 @@ from qknn_native import plain
 
 _WINDOW = 4
 _LOOKAHEAD = 1000
+# Fused phases add their angles up, and a huge angle rounds the others away. A lone qubit loses little
+# time without fusion, and its symmetries make exact ties, which need every digit.
+_LARGEST_FUSED_ANGLE, _LARGEST_ON_ONE_QUBIT = 1e6, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,15 @@ def simulate(circuit: Circuit, table: Floats) -> Complexes:
 
 def evolved(circuit: Circuit, table: Floats) -> Complexes:
     """The final states as a tensor with the rows last."""
+    tensor = _fused(circuit, table)
+    largest = _LARGEST_FUSED_ANGLE if circuit.n_qubits > 1 else _LARGEST_ON_ONE_QUBIT
+    if (large := np.abs(table) > largest).any():
+        rows = large.any(axis=1)
+        tensor[..., rows] = plain.simulate(circuit, table[rows]).T.reshape(*tensor.shape[:-1], -1)
+    return tensor
+
+
+def _fused(circuit: Circuit, table: Floats) -> Complexes:
     openings, steps = _compile(circuit)
     tensor = np.ones(1, dtype=complex)
     for constant, gates in openings:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
@@ -12,7 +13,7 @@ from qknn_core.circuit import Circuit, Part, independent_parts
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.circuit.operations import slot_of
 from qknn_core.interfaces import Neighbors, States
-from qknn_core.numerics.states import ROUNDING_FLOOR, BlockStates
+from qknn_core.numerics.states import ROUNDING_FLOOR, BlockStates, separations_of
 from qknn_native import fusion, plain
 from qknn_native.startup import repays_compiled_search
 from qknn_native.threads import in_threads
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 # Up to this angle, -log cos^2(angle / 2) is at least the first terms of its series, from angle^2 / 4 on.
 _WIDEST_ARC = 3.2
+# The difference of two larger angles would lose digits that the tie rule needs.
+_LARGEST_ANGLE = 64
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,20 @@ def _great_circle_scale(qubit: Circuit) -> float | None:
 
 
 class ProductStates(States):
+    """Pure product states, held as their table of angles."""
+
+    refines_faint = True
+
     def __init__(self, shape: Layout, table: Floats) -> None:
         self.layout, self.table = shape, table
         in_order = shape.columns == list(range(table.shape[1]))
         self.angles = (table if in_order else np.ascontiguousarray(table[:, shape.columns])) * shape.scales
+        if (
+            max(map(abs, self._extremes)) > _LARGEST_ANGLE
+            and (large := abs(self.angles) > _LARGEST_ANGLE).any()
+        ):
+            self.angles[large] = np.arctan2(np.sin(self.angles[large]), np.cos(self.angles[large]))
+            del self._extremes
         self._indexes: dict[bool, Index] = {}
 
     def __len__(self) -> int:
@@ -69,6 +82,9 @@ class ProductStates(States):
 
     def __getitem__(self, rows: slice | Indices) -> Self:
         return type(self)(self.layout, self.table[rows])
+
+    def arrays(self) -> Sequence[Array]:
+        return [self.table]
 
     def overlaps(self, others: Self) -> Floats:
         return self._blocks.overlaps(others._blocks)
@@ -83,18 +99,24 @@ class ProductStates(States):
         separations = np.empty(len(rows))
         for chunk in slices(len(rows), 2**15 // len(self.layout.parts)):
             a, b = rows[chunk], other_rows[chunk]
-            losses = np.sin((self.angles.take(a, axis=0) - others.angles.take(b, axis=0)) / 2) ** 2
-            if self.layout.others:
-                losses = np.hstack([losses, np.square(self.vectors[a] - others.vectors[b]).sum(axis=2) / 4])
+            halves = (self.angles.take(a, axis=0) - others.angles.take(b, axis=0)) / 2
+            losses = np.sin(halves) ** 2
             with np.errstate(divide="ignore"):
-                separations[chunk] = -np.einsum("rq->r", np.log1p(-np.minimum(losses, 1)))
+                terms = -np.log1p(-losses)
+            if (far := losses > 0.99).any():
+                terms[far] = separations_of(np.cos(halves[far]) ** 2, losses[far])
+            separations[chunk] = np.einsum("rq->r", terms)
+            if self.layout.others:
+                sums, gaps = self.vectors[a] + others.vectors[b], self.vectors[a] - others.vectors[b]
+                terms = separations_of(np.vecdot(sums, sums) / 4, np.vecdot(gaps, gaps) / 4)
+                separations[chunk] += terms.sum(axis=1)
         return separations
 
-    def nearest(self, references: Self, k: int, threads: int = 1) -> Neighbors:
+    def search(self, references: Self, k: int, threads: int) -> Neighbors:
         if repays_compiled_search(len(self), len(references), len(self.layout.parts), k):
             indices = self._compiled_nearest(references, k, threads)
         else:
-            indices = super().nearest(references, k).indices
+            indices = super().search(references, k, threads).indices
         # One formula gives the distances on both routes, so that the route cannot be seen in them.
         rows, separations = np.arange(len(self)).repeat(k), np.empty(indices.size)
 
@@ -119,8 +141,8 @@ class ProductStates(States):
         return self._simulated(list(self.layout.parts)).bloch_vectors()
 
     @cached_property
-    def _reach(self) -> tuple[float, float]:
-        return self.angles.min(initial=np.inf), self.angles.max(initial=-np.inf)
+    def _extremes(self) -> tuple[float, float]:
+        return (self.angles.min(), self.angles.max()) if self.angles.size else (0, 0)
 
     @cached_property
     def _blocks(self) -> BlockStates:
@@ -137,7 +159,8 @@ class ProductStates(States):
     def _compiled_nearest(self, references: Self, k: int, threads: int) -> Indices:
         from qknn_native.search import sweep
 
-        low, high = min(self._reach[0], references._reach[0]), max(self._reach[1], references._reach[1])
+        extremes = (*self._extremes, *references._extremes)
+        low, high = min(extremes), max(extremes)
         straight = not self.layout.others and high - low <= _WIDEST_ARC
         if k > 1 or not straight or not sweep.suits(len(self), *references.angles.shape):
             return self._walk(references, straight, k, threads)

@@ -5,23 +5,27 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from qknn_core.circuit import PAULIS
 from qknn_core.circuit.arrays import Array, Complexes, Floats, Indices, slices, squared_modulus
 from qknn_core.errors import InputError
-from qknn_core.numerics.ranking import Neighbors, contenders, kth_bound, nearest_among, stack
+from qknn_core.numerics.duplicates import first_copies
+from qknn_core.numerics.ranking import Neighbors, kth_bound, nearest_among, stack
 
 ROUNDING_FLOOR = 1e-24
 """A squared amplitude below this is rounding error, and counts as zero."""
 
 _OVERLAP_FLOOR = 1e-14
 _PAIRS_PER_BLOCK = 2**18
+_MOST_PAIRS_PER_BLOCK = 2**24
 _NEAR = 1e-4
-_FAINT = 1e-280
-_MARGIN = 1e-8
+_FAINT = 1e-8
+_UNDERFLOW = 1e-280
+# The relative error of an overlap, with room to spare. Just above the rounding floor, few digits are left.
+_MARGIN, _FAINT_MARGIN = 1e-8, 1e-2
 _SHORT_STATE = 64
 _PACKED_STATE = 16
 
@@ -34,6 +38,8 @@ class States(ABC):
     """
 
     method = "overlaps of simulated states"
+    refines_faint: ClassVar[bool] = False
+    """Whether `close_separations` also improves on overlaps near 0."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -49,7 +55,12 @@ class States(ABC):
     def bloch_vectors(self) -> Floats:
         """Each qubit's <X>, <Y> and <Z>, shape (rows, qubits, 3)."""
 
+    def arrays(self) -> Sequence[Array]:
+        """Arrays that determine the states, a row for each, by which a search can skip duplicates."""
+        return ()
+
     def purities(self) -> Floats:
+        """Tr(rho^2) for each row."""
         return np.ones(len(self))
 
     def state_vectors(self) -> Complexes:
@@ -66,27 +77,54 @@ class States(ABC):
 
     def nearest(self, references: Self, k: int, threads: int = 1) -> Neighbors:
         """Each row's k references of least separation, with those separations."""
-        blocks = slices(len(self), max(128, _PAIRS_PER_BLOCK // len(references)))
-        return stack([self[block]._nearest(references, k) for block in blocks])
+        if k not in references._thinned:
+            kept = first_copies(references.arrays(), k)
+            references._thinned[k] = None if kept is None else (references[kept], kept)
+        if (thinned := references._thinned[k]) is None:
+            return self.search(references, k, threads)
+        separations, indices = self.search(thinned[0], k, threads)
+        return Neighbors(separations, thinned[1][indices])
 
-    def _nearest(self, references: Self, k: int) -> Neighbors:
-        negated = self.overlaps(references)
-        np.negative(negated, out=negated)
-        bounds = kth_bound(negated, k)
-        # The margin lets through whatever could tie with the k-th, or beat it once refined.
-        if bounds.max() < -_FAINT:
-            rows, indices = contenders(negated, bounds * (1 - _MARGIN))
-            separations = -np.log(-negated[rows, indices])
+    def search(self, references: Self, k: int, threads: int) -> Neighbors:
+        """`nearest`, once surplus duplicates are gone. Override it where there is a quicker way."""
+        size = len(references)
+        blocks = slices(len(self), min(max(128, _PAIRS_PER_BLOCK // size), _MOST_PAIRS_PER_BLOCK // size))
+        return stack([self[block]._search_block(references, k) for block in blocks])
+
+    @cached_property
+    def _thinned(self) -> dict[int, tuple[Self, Indices] | None]:
+        """For each k, the first k copies of each state, with their rows."""
+        return {}
+
+    def _search_block(self, references: Self, k: int) -> Neighbors:
+        values = self.overlaps(references)
+        np.negative(values, out=values)
+        bounds = -kth_bound(values, k)
+        # The margins let through whatever could tie with the k-th, or beat it once refined.
+        margins = np.where(bounds < _FAINT, _FAINT_MARGIN, _MARGIN)
+        # An overlap that was rounded to 0 may still exceed a bound as low as the rounding floor.
+        by_logs = bounds.min() < _UNDERFLOW or not values[bounds < 2 * ROUNDING_FLOOR].all()
+        if by_logs:
+            values = self.faint_separations(references)
+            limits = np.minimum(kth_bound(values, k) * (1 + _MARGIN) + margins, np.finfo(float).max)
+            contending = values <= limits[:, None]
+            contending[:, :k] = True  # orthogonal references all tie, so only the first k can be needed
         else:
-            every = self.faint_separations(references)
-            rows, indices = contenders(every, kth_bound(every, k) * (1 + _MARGIN) + _MARGIN)
-            separations = every[rows, indices]
-        if (near := separations < _NEAR).any():
-            close, floor = self.close_separations(references, rows[near], indices[near]), ROUNDING_FLOOR
-            if close is None:
-                close, floor = separations[near], _OVERLAP_FLOOR
-            separations[near] = np.where(close > floor, close, 0)
-        return nearest_among(rows, indices, separations, k)
+            contending = values <= (bounds * (margins - 1))[:, None]
+
+        def measure(rows: Indices, indices: Indices) -> Neighbors:
+            separations = values[rows, indices] if by_logs else -np.log(-values[rows, indices])
+            rough = separations < _NEAR
+            if self.refines_faint:
+                rough |= separations > -np.log(_FAINT)
+            if rough.any():
+                close, floor = self.close_separations(references, rows[rough], indices[rough]), ROUNDING_FLOOR
+                if close is None:
+                    close, floor = separations[rough], _OVERLAP_FLOOR
+                separations[rough] = np.where(close > floor, close, 0)
+            return Neighbors(separations, indices)
+
+        return nearest_among(contending, k, measure)
 
 
 class BlockStates(States):
@@ -94,6 +132,8 @@ class BlockStates(States):
 
     `qubits[b]` lists the data qubits of block b, leftmost bit first.
     """
+
+    refines_faint = True
 
     def __init__(self, blocks: Sequence[Complexes], qubits: Sequence[tuple[int, ...]]) -> None:
         self.blocks, self.qubits = blocks, qubits
@@ -104,17 +144,17 @@ class BlockStates(States):
     def __getitem__(self, rows: slice | Indices) -> Self:
         return type(self)([block[rows] for block in self.blocks], self.qubits)
 
+    def arrays(self) -> Sequence[Array]:
+        return self.blocks
+
     def overlaps(self, others: Self) -> Floats:
-        factors = (_block_overlaps(a, b) for a, b in zip(self._packed, others._packed, strict=True))
-        product = next(factors)
-        for factor in factors:
-            product *= factor
-        return product
+        return _multiplied_overlaps(self._packed, others._packed)
 
     def faint_separations(self, others: Self) -> Floats:
-        separations = np.zeros((len(self), len(others)))
-        for a, b in zip(self._packed, others._packed, strict=True):
-            separations += negative_log(_block_overlaps(a, b))
+        separations = _summed_separations(self._packed, others._packed)
+        # A packed block rounds to 0 sooner than its members do.
+        if len(self._packed) < len(self.blocks) and (lost := np.isinf(separations).any(axis=1)).any():
+            separations[lost] = _summed_separations([block[lost] for block in self.blocks], others.blocks)
         return separations
 
     @cached_property
@@ -158,15 +198,38 @@ class BlockStates(States):
         for left, right in zip(self.blocks, others.blocks, strict=True):
             for chunk in slices(len(rows), 2**18 // left.shape[1]):
                 a, b = left[rows[chunk]], right[other_rows[chunk]]
+                amplitudes = np.vecdot(b, a)
                 # What is left of a once b is projected out has squared length 1 - fidelity.
-                loss = squared_modulus(a - np.vecdot(b, a)[:, None] * b).sum(axis=1)
-                separations[chunk] -= np.log1p(-loss)
+                losses = squared_modulus(a - amplitudes[:, None] * b).sum(axis=1)
+                separations[chunk] += separations_of(squared_modulus(amplitudes), losses)
         return separations
 
 
+def separations_of(fidelities: Floats, losses: Floats) -> Floats:
+    """-log(fidelity), from the smaller of the fidelity and its complement, which has all its digits."""
+    far = negative_log(np.where(fidelities < ROUNDING_FLOOR, 0, fidelities))
+    return np.where(losses < 0.5, -np.log1p(-np.minimum(losses, 0.5)), far)
+
+
 def negative_log(overlaps: Floats) -> Floats:
+    """-log(overlap), which is infinite for orthogonal states."""
     with np.errstate(divide="ignore"):
         return -np.log(overlaps)
+
+
+def _summed_separations(left: Sequence[Array], right: Sequence[Array]) -> Floats:
+    separations = np.zeros((len(left[0]), len(right[0])))
+    # Ten factors above the rounding floor cannot underflow, so they share one logarithm.
+    for group in slices(len(left), 10):
+        separations += negative_log(_multiplied_overlaps(left[group], right[group]))
+    return separations
+
+
+def _multiplied_overlaps(left: Sequence[Array], right: Sequence[Array]) -> Floats:
+    product = _block_overlaps(left[0], right[0])
+    for a, b in zip(left[1:], right[1:], strict=True):
+        product *= _block_overlaps(a, b)
+    return product
 
 
 def _block_overlaps(left: Array, right: Array) -> Floats:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qknn_core.circuit.arrays import Array, Floats, Indices
+from qknn_core.numerics.ranking import select_nearest, tie_anchors
 from qknn_native.search import tree, walk
 from qknn_native.threads import in_threads
 
@@ -25,6 +26,7 @@ class Points(NamedTuple):
     angles: Floats
     vectors: Floats
     plain: Floats
+    scales: Floats = np.empty(0)  # if given, each query's factor on its Euclidean distances
 
     @classmethod
     def of_qubits(cls, angles: Floats, vectors: Floats, straight: bool) -> Points:
@@ -50,19 +52,34 @@ class Points(NamedTuple):
 
 
 class Index:
+    """A tree over references, built once and searched many times."""
+
     def __init__(self, references: Points) -> None:
         self.references = references
         dimensions = references.coordinates.shape[1]
         # Boxes prune less as dimensions grow, and long scans run faster.
         leaf_size = 64 if dimensions <= 5 else 128 if dimensions <= 12 else 512
-        self.tree = tree.build(references.coordinates, leaf_size)
+        self.tree = tree.build(references.coordinates, references.angles, references.per_qubit, leaf_size)
 
     def nearest(self, queries: Points, k: int, threads: int) -> Indices:
-        found = np.empty((len(queries.coordinates), k), dtype=np.intp)
-
-        def search(task: slice) -> None:
-            walk.search(self.tree, self.references, queries, homes, order[task], found)
-
+        """Each query's k nearest references, in the order of the tie rule."""
         order, homes = tree.sort_by_leaf(self.tree, queries.coordinates)
-        in_threads(search, len(found), _QUERIES_PER_TASK, threads)
-        return found
+        shape, anchors = (len(order), k), np.zeros(len(order))
+        found = walk.Results(
+            np.empty(shape, dtype=np.intp), np.empty(shape), np.zeros(len(order), dtype=bool)
+        )
+
+        def search(rows: Indices, merges: bool) -> None:
+            def run(task: slice) -> None:
+                walk.search(self.tree, self.references, queries, homes, rows[task], merges, anchors, found)
+
+            in_threads(run, len(rows), _QUERIES_PER_TASK, threads)
+
+        search(order, merges=True)
+        if len(rows := order[found.borderline[order]]):
+            # One walk finds the anchor of the k-th separation, and the next the lowest indices tied with it.
+            search(rows, merges=False)
+            anchors[rows] = tie_anchors(found.separations[rows])[:, -1]
+            search(rows, merges=False)
+            found.indices[rows] = select_nearest(found.separations[rows], k, found.indices[rows]).indices
+        return found.indices

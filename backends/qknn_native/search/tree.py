@@ -15,6 +15,8 @@ _SAMPLE = 32
 
 
 class Tree(NamedTuple):
+    """The nodes in breadth-first order, and the references of the leaves in tiles of LANES."""
+
     children: Array  # each node's left child, with the right one after it; 0 for a leaf
     axes: Array
     cuts: Array
@@ -23,30 +25,39 @@ class Tree(NamedTuple):
     spans: Array  # each leaf's first tile and the one past its last
     tiles: Array  # (tiles, dimensions + 1, LANES): offsets from the leaf's middle, then their squared length
     rows: Array  # the reference in each lane, or -1 for padding
+    lowest: Array  # the lowest index of any reference under each node
+    shared_columns: Array  # the column of angles that split each node's parent
+    shared_angles: Array  # the angle that all of a node's references have there, or NaN if they differ
     depth: int
 
 
 @numba.njit(_nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
 def middle_of(tree: Tree, node: int, axis: int) -> Any:
+    """The centre of a node's box along one axis."""
     return (tree.lows[node, axis] + tree.highs[node, axis]) * np.float32(0.5)
 
 
 @compiled
-def build(points: Array, leaf_size: int) -> Tree:
+def build(points: Array, angles: Array, per_qubit: int, leaf_size: int) -> Tree:
+    """Split the points until no leaf holds more than `leaf_size`."""
     n, dimensions = points.shape
     most = 32 * n // leaf_size + 2  # no child holds less than a sixteenth of its parent
     children, axes, depths = np.zeros(most, np.intp), np.zeros(most, np.intp), np.zeros(most, np.intp)
     cuts, spans = np.zeros(most, np.float32), np.zeros((most, 2), np.intp)
+    columns, shared = np.zeros(most, np.intp), np.full(most, np.nan)
     order, spare = np.arange(n), np.empty(n, np.intp)
     spans[0, 1], count, node, n_tiles, depth = n, 1, 0, 0, 0
     while node < count:
         start, stop = spans[node, 0], spans[node, 1]
+        if columns[node] < angles.shape[1]:
+            shared[node] = _shared_angle(angles, columns[node], order[start:stop])
         if stop - start > leaf_size:
             axes[node], cuts[node], middle = _split(points, order, spare, start, stop)
             children[node], depth = count, depths[node] + 1
             spans[count, 0], spans[count, 1] = start, middle
             spans[count + 1, 0], spans[count + 1, 1] = middle, stop
             depths[count] = depths[count + 1] = depth
+            columns[count] = columns[count + 1] = axes[node] // per_qubit
             count += 2
         else:
             n_tiles += (stop - start + LANES - 1) // LANES
@@ -54,9 +65,30 @@ def build(points: Array, leaf_size: int) -> Tree:
 
     lows, highs = np.empty((count, dimensions), np.float32), np.empty((count, dimensions), np.float32)
     tiles, rows = np.empty((n_tiles, dimensions + 1, LANES), np.float32), np.empty(n_tiles * LANES, np.intp)
-    tree = Tree(children, axes, cuts, lows, highs, spans, tiles, rows, depth)
+    tree = Tree(
+        children,
+        axes,
+        cuts,
+        lows,
+        highs,
+        spans,
+        tiles,
+        rows,
+        np.full(count, n, np.intp),
+        columns,
+        shared,
+        depth,
+    )
     _fill(tree, points, order)
     return tree
+
+
+@inlined
+def _shared_angle(angles: Array, column: int, rows: Array) -> Any:
+    for row in rows:
+        if angles[row, column] != angles[rows[0], column]:
+            return np.nan
+    return angles[rows[0], column]
 
 
 @inlined
@@ -90,6 +122,7 @@ def _fill(tree: Tree, points: Array, order: Array) -> None:
     for node in range(len(lows) - 1, -1, -1):
         left = tree.children[node]
         if left:
+            tree.lowest[node] = min(tree.lowest[left], tree.lowest[left + 1])
             for axis in range(dimensions):
                 lows[node, axis] = min(lows[left, axis], lows[left + 1, axis])
                 highs[node, axis] = max(highs[left, axis], highs[left + 1, axis])
@@ -99,6 +132,7 @@ def _fill(tree: Tree, points: Array, order: Array) -> None:
         for axis in range(dimensions):
             lows[node, axis] = highs[node, axis] = points[order[start], axis]
         for place in range(start, stop):
+            tree.lowest[node] = min(tree.lowest[node], order[place])
             for axis in range(dimensions):
                 value = points[order[place], axis]
                 lows[node, axis] = min(lows[node, axis], value)

@@ -1,4 +1,9 @@
-"""Walk the tree with a block of queries, and keep each one's nearest references."""
+"""Walk the tree with a block of queries, and keep each one's nearest references.
+
+Separations that differ only by rounding are merged as they are met. That follows the tie rule as long as any
+two are either well inside its margin or well outside. A query that meets a pair in between is marked
+`borderline`, and `Index` settles it with two more walks.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +24,9 @@ from qknn_native.search.tree import Tree, middle_of
 _BLOCK = 256  # queries that walk the tree together, so that a leaf is fetched once for all of them
 _FEW_ANGLES = 8  # up to here, neighbours are so close that the first bound is tight
 _ONE_QUERY = 2**LANES - 1
-# Highest power first.
+_SURELY_TIED, _SURELY_APART = 0.25, 3  # in tie margins
+_TIE_REACH = 5e-12  # covers the rounding floor and _SURELY_APART margins, as a root of a separation
+# Taylor coefficients of -log cos^2(x) / x^2 and sin(x) / x in x^2, highest power first.
 _LOG_SERIES = tuple(np.float32(coefficient) for coefficient in (17 / 1260, 2 / 45, 1 / 6, 1))
 _SINE_SERIES = tuple((-1) ** n / factorial(2 * n + 1) for n in reversed(range(10)))
 
@@ -27,11 +34,22 @@ _SINE_SERIES = tuple((-1) ** n / factorial(2 * n + 1) for n in reversed(range(10
 _tie_limit = inlined(tie_limit)
 
 
+class Results(NamedTuple):
+    """What a walk finds, a row for each query."""
+
+    indices: Array
+    separations: Array  # ascending
+    borderline: Array
+
+
 class _Block(NamedTuple):
     """The state of the queries that are being searched together."""
 
     rows: Array
+    merges: bool
+    anchors: Array
     best: Array  # each query's k least separations so far, ascending
+    cutoff: Array  # once all of `best` are 0, only references below this index can enter
     reach: Array  # the squared coordinate distance beyond which nothing can enter `best`
     rounding: Array  # how far single precision may have moved a point near each query
     tile_queries: Array
@@ -41,12 +59,27 @@ class _Block(NamedTuple):
 
 
 @compiled
-def search(tree: Tree, references: Any, queries: Any, homes: Array, order: Array, found: Array) -> None:
-    """Fill the rows of `found` that `order` lists."""
-    points, k = queries.coordinates, found.shape[1]
+def search(
+    tree: Tree,
+    references: Any,
+    queries: Any,
+    homes: Array,
+    order: Array,
+    merges: bool,
+    anchors: Array,
+    found: Results,
+) -> None:
+    """Fill the rows of `found` that `order` lists.
+
+    Without `merges`, the only separations that are merged are those that tie with the query's anchor.
+    """
+    points, k = queries.coordinates, found.indices.shape[1]
     block = _Block(
         np.zeros(_BLOCK, np.intp),
+        merges,
+        anchors,
         np.empty((_BLOCK, k), np.float64),
+        np.empty(_BLOCK, np.intp),
         np.empty(_BLOCK, np.float32),
         np.empty(_BLOCK, np.float32),
         np.zeros((QUERIES, points.shape[1]), np.float32),
@@ -63,9 +96,10 @@ def search(tree: Tree, references: Any, queries: Any, homes: Array, order: Array
         for query in range(size):
             row = block.rows[query] = order[start + query]
             active[0, query], block.reach[query] = query, np.inf
-            block.rounding[query] = 1e-6 * np.sqrt(_squared_length(points, row)) + 1e-18
+            block.cutoff[query] = len(references.coordinates)
+            block.rounding[query] = 1e-6 * np.sqrt(_squared_length(points, row))
             for place in range(k):
-                block.best[query, place], found[row, place] = np.inf, len(references.coordinates)
+                block.best[query, place], found.indices[row, place] = np.inf, len(references.coordinates)
 
         first = 0  # each query starts in its own leaf, which gives it a short reach at once
         for query in range(1, size + 1):
@@ -74,6 +108,10 @@ def search(tree: Tree, references: Any, queries: Any, homes: Array, order: Array
                     tree, homes[block.rows[first]], references, queries, block, active[0, first:query], found
                 )
                 first = query
+
+        has_cutoffs = False
+        for query in range(size):
+            has_cutoffs |= block.cutoff[query] < len(references.coordinates)
 
         stack[0, 0], stack[0, 1], height = 0, 0, 1
         while height:
@@ -85,6 +123,8 @@ def search(tree: Tree, references: Any, queries: Any, homes: Array, order: Array
                 near = int((_box_gap(tree, node, points, row) <= block.reach[query]) & (homes[row] != node))
                 kept += near
                 lean += near * int(points[row, tree.axes[node]] >= tree.cuts[node])
+            if has_cutoffs or not np.isnan(tree.shared_angles[node]):
+                kept = _drop_ties(tree, node, queries, block, active[depth + 1, :kept])
             counts[depth + 1] = kept
             left = tree.children[node]
             if kept and left:
@@ -94,6 +134,43 @@ def search(tree: Tree, references: Any, queries: Any, homes: Array, order: Array
                 height += 2
             elif kept:
                 _scan_leaf(tree, node, references, queries, block, active[depth + 1, :kept], found)
+
+        for query in range(size):
+            _finish(block, query, found)
+
+
+@inlined
+def _finish(block: _Block, query: int, found: Results) -> None:
+    """Copy out a query's separations. Places still empty go to the lowest of the orthogonal references."""
+    row, unused = block.rows[query], 0
+    for place in range(block.best.shape[1]):
+        found.separations[row, place] = block.best[query, place]
+        while block.best[query, place] == np.inf:
+            taken = False
+            for earlier in range(place):
+                taken |= found.indices[row, earlier] == unused
+            found.indices[row, place], unused = unused, unused + 1
+            if not taken:
+                break
+
+
+@inlined
+def _drop_ties(tree: Tree, node: int, queries: Any, block: _Block, members: Array) -> int:
+    """Move to the front, and count, the queries that still need a node.
+
+    The others have k lower indices at separation 0, or are orthogonal to every reference in it.
+    """
+    kept, shared = 0, tree.shared_angles[node]
+    for query in members:
+        members[kept], row = query, block.rows[query]
+        if np.isnan(shared) or not _is_opposite(queries.angles[row, tree.shared_columns[node]] - shared):
+            kept += int(tree.lowest[node] < block.cutoff[query])
+    return kept
+
+
+@inlined
+def _is_opposite(turn: float) -> bool:
+    return abs(abs(turn) - np.pi) < 1e-13
 
 
 @inlined
@@ -116,7 +193,7 @@ def _squared_length(points: Array, row: int) -> float:
 
 @numba.njit(error_model="numpy", _nrt=False)  # type: ignore[untyped-decorator]
 def _scan_leaf(
-    tree: Tree, leaf: int, references: Any, queries: Any, block: _Block, members: Array, found: Array
+    tree: Tree, leaf: int, references: Any, queries: Any, block: _Block, members: Array, found: Results
 ) -> None:
     points, limits, values = block.tile_queries, block.tile_limits, block.tile_values
     straight = queries.per_qubit == 1 and queries.angles.shape[1] > _FEW_ANGLES
@@ -150,8 +227,8 @@ def _scan_leaf(
                     continue
                 query = members[first + slot]
                 row, reach = block.rows[query], block.reach[query]
-                if reference >= 0 and not (
-                    straight and _series_bound(queries, row, references, reference) > reach
+                if 0 <= reference < block.cutoff[query] and not (
+                    straight and reach < np.inf and _series_bound(queries, row, references, reference) > reach
                 ):
                     _offer(references, reference, queries, block, query, found)
                     limits[slot] = _limit(queries, block.reach[query], block.tile_lengths[slot])
@@ -192,22 +269,42 @@ def _least(values: Array, mask: int) -> int:
 
 
 @inlined
-def _offer(references: Any, reference: int, queries: Any, block: _Block, query: int, found: Array) -> None:
+def _offer(references: Any, reference: int, queries: Any, block: _Block, query: int, found: Results) -> None:
     """Enter one reference in a query's list if it belongs there, and shorten the query's reach."""
-    row, best, last = block.rows[query], block.best, found.shape[1] - 1
+    row, best, indices, last = block.rows[query], block.best, found.indices, block.best.shape[1] - 1
     separation = _separation(queries, row, references, reference)
-    place, tied_up_to = last + 1, _tie_limit(separation)
-    while place and (
-        best[query, place - 1] > tied_up_to
-        or (found[row, place - 1] > reference and separation <= _tie_limit(best[query, place - 1]))
-    ):
+    if separation == np.inf:
+        return
+    if not block.merges and block.anchors[row] <= separation <= _tie_limit(block.anchors[row]):
+        separation = block.anchors[row]
+    # A wide bound on the tie margin spares most comparisons its square root.
+    window = 1e-10 * (1 + separation)
+    place, near_from, near_to = last + 1, separation - window, separation + window
+    while place:
+        other = best[query, place - 1]
+        if other < near_from:
+            break
+        if block.merges and other <= near_to:
+            gap, lesser = abs(separation - other), min(separation, other)
+            margin = _tie_limit(lesser) - lesser
+            if gap <= _SURELY_TIED * margin:
+                separation = other
+            elif gap <= _SURELY_APART * margin:
+                found.borderline[row] = True
+        if other < separation or (other == separation and indices[row, place - 1] < reference):
+            break
         place -= 1
         if place < last:
-            best[query, place + 1], found[row, place + 1] = best[query, place], found[row, place]
+            best[query, place + 1], indices[row, place + 1] = best[query, place], indices[row, place]
     if place <= last:
-        best[query, place], found[row, place] = separation, reference
+        best[query, place], indices[row, place] = separation, reference
         slack = 1 + 2e-6 + 2e-7 * queries.coordinates.shape[1]
-        block.reach[query] = (np.sqrt(best[query, last]) * slack + block.rounding[query]) ** 2
+        radius = np.sqrt(best[query, last]) * slack + _TIE_REACH
+        if len(queries.scales):
+            radius /= queries.scales[row]
+        block.reach[query] = (radius + block.rounding[query]) ** 2
+        if best[query, last] == 0:
+            block.cutoff[query] = indices[row, last]
 
 
 @inlined
@@ -245,4 +342,6 @@ def _separation(a: Any, row: int, b: Any, other: int) -> float:
     total -= np.log1p(-loss) if loss < 0.5 else np.log(fidelity)
     for axis in range(a.plain.shape[1]):
         total += (a.plain[row, axis] - b.plain[other, axis]) ** 2
+    if len(a.scales):
+        total *= a.scales[row] ** 2
     return total if total > ROUNDING_FLOOR else 0.0
