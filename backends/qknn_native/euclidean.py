@@ -24,7 +24,7 @@ def nearest(queries: Floats, references: Floats, k: int, threads: int, *, may_co
     scales = 100 / np.maximum(1, np.linalg.norm(queries, axis=1))
     if (
         may_compile
-        and repays_compiled_search(len(queries), *candidates.shape, k)
+        and repays_compiled_search(len(queries), len(candidates), candidates.shape[1], k)
         and max(np.abs(queries).max(), candidates.max(), -candidates.min()) < _LARGEST_SINGLE
     ):
         indices = _compiled(queries, candidates, scales, k, threads)
