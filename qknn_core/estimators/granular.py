@@ -22,6 +22,7 @@ from qknn_core.registry import resolve
 
 _PAIRS_REHEARSED = 2**22
 _ROWS_CALIBRATED = 1024
+_RIVALS_SAMPLED = 3  # a race for more places has too few shots left to settle the first
 
 
 class BallsEstimator(ComparingEstimator):
@@ -105,7 +106,8 @@ class BallsEstimator(ComparingEstimator):
         """How many of the nearest balls share a query: several, unless each would cost another search."""
         if not self.softness_ or resolve(Search, self.search).repeats_per_neighbor:
             return 1
-        return min(RIVALS, len(self.counts_))
+        sampled = self.shots is not None and self.distance_.pairwise
+        return min(_RIVALS_SAMPLED if sampled else RIVALS, len(self.counts_))
 
     def plan(self, X: ArrayLike) -> Plan:
         """What `apply(X)`, or the classifier's `predict(X)`, would spend. Nothing is run."""
