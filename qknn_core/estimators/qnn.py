@@ -26,7 +26,7 @@ _MOST_DEFAULT_LAYERS = 32
 _LINE_SEARCH_STEPS = 20
 _SPREAD = 0.15  # the most total variance of the embedded features, in half turns squared
 _FEW_CLASSES = 4
-_READOUT_DECAY = 0.01  # large readout weights would magnify shot noise
+_READOUT_DECAY = 0.03  # large readout weights would magnify shot noise
 
 
 class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
@@ -209,7 +209,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
                     "maxiter": self.max_iter,
                     "maxfun": 2 * self.max_iter,
                     "maxls": _LINE_SEARCH_STEPS,
-                    "ftol": 1e-6,
+                    "ftol": 1e-5,
                 },
             )
         return result.x, losses or [result.fun]

@@ -50,7 +50,7 @@ def test_loss_and_gradient_equal_pennylanes(n_features, n_classes, reupload):
         z = 8 * (readout.T @ qml.numpy.stack(outputs(weights)[: len(readout)]) + intercept[:, None])
         logits = qml.numpy.stack([z[0], 0 * z[0]]) if n_classes == 2 else z
         entropy = qml.numpy.log(qml.numpy.exp(logits).sum(axis=0)) - logits[y, np.arange(len(y))]
-        return entropy.mean() + 0.005 * ((readout - np.eye(len(readout))) ** 2).sum() / len(readout)
+        return entropy.mean() + 0.015 * ((readout - np.eye(len(readout))) ** 2).sum() / len(readout)
 
     trained = [qml.numpy.array(part) for part in (model.weights_, model.readout_, model.intercept_)]
     value, gradient = ours(model._packed())
