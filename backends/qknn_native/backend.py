@@ -17,7 +17,8 @@ from qknn_native import adjoint, chain, density, euclidean, fusion, plain, produ
 from qknn_native.folding import folded
 
 WIDEST_STATE = 26
-WIDEST_DENSITY = 10
+WIDEST_DENSITY = 12
+WIDEST_UNSAMPLED = 10  # up to here noise is exact, even if trajectories are asked for
 WIDEST_TRAJECTORY = 20
 
 
@@ -25,20 +26,22 @@ WIDEST_TRAJECTORY = 20
 class NativeBackend(StateSimulator, Differentiator):
     """The built-in simulator. Shots are drawn from the exact outcome distribution.
 
-    `reference=true` turns off its fast paths and simulates gate by gate. `trajectories` is how many noise
-    samples stand for a state that is too wide for a density matrix.
+    `reference=true` turns off its fast paths and simulates gate by gate. Noise is exact or refused, unless
+    `trajectories=N` asks for N noise samples of each state on 11 to 20 connected qubits.
     """
 
     name = "native"
     reference: bool = False
-    trajectories: int = 64
+    trajectories: int | None = None
 
     def validate(self) -> None:
-        self.require(2 <= self.trajectories <= 100_000, "trajectories", "from 2 to 100,000")
+        allowed = self.trajectories is None or 2 <= self.trajectories <= 100_000
+        self.require(allowed, "trajectories", "from 2 to 100,000")
 
     @property
     def draws_shots(self) -> bool:
-        return not self.reference
+        # Shots drawn from an average of trajectories would all share its error.
+        return not self.reference and self.trajectories is None
 
     def pack_qubits(self, circuit: Circuit) -> int:
         return 1
@@ -48,24 +51,33 @@ class NativeBackend(StateSimulator, Differentiator):
             return WIDEST_STATE
         if self.reference:
             return super().max_qubits(circuit, shots)
-        return WIDEST_TRAJECTORY if self._samples_noise(circuit) else circuit.n_qubits
+        if self._trajectories_for(circuit):
+            return WIDEST_TRAJECTORY
+        return circuit.n_qubits if density.schedule(circuit).peak <= 2 * WIDEST_DENSITY else WIDEST_DENSITY
 
     def parts(self, circuit: Circuit, shots: int | None) -> tuple[Part, ...]:
-        return super().parts(self._simplified(circuit), shots)
+        circuit = self._simplified(circuit)
+        if circuit.noisy and not self.reference:
+            for part in independent_parts(circuit):
+                if part.circuit.noisy and len(part.qubits) > self.max_qubits(part.circuit, shots):
+                    raise _too_wide_for_noise(len(part.qubits))
+        return super().parts(circuit, shots)
 
     def rows_per_batch(self, circuit: Circuit) -> int:
         if self.reference or not circuit.noisy:
             return super().rows_per_batch(circuit)
-        if self._samples_noise(circuit):
-            return max(1, 2**22 // self.trajectories >> circuit.n_qubits)
+        if count := self._trajectories_for(circuit):
+            return max(1, 2**22 // count >> circuit.n_qubits)
         return max(1, min(2**12, 2**21 >> density.schedule(circuit).peak))
 
     def method(self, circuit: Circuit, shots: int | None) -> str:
-        if self._samples_noise(circuit):
-            return trajectories.METHOD
+        if count := self._trajectories_for(circuit):
+            return trajectories.SHOT_METHOD if shots else trajectories.method(count)
         return DRAWN if shots else super().method(circuit, shots)
 
     def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
+        if shots is not None and self._trajectories_for(circuit):
+            return trajectories.sample(circuit, table, shots, rng)
         batches = slices(len(table), self.rows_per_batch(circuit))
         probabilities = np.concatenate([self._probabilities(circuit, table[batch], rng) for batch in batches])
         return probabilities if shots is None else sample_bits(probabilities, shots, rng)
@@ -84,8 +96,8 @@ class NativeBackend(StateSimulator, Differentiator):
                 return 16 * circuit.n_qubits
             if bonds := _chain_bonds(circuit):
                 return 32 * sum(a * b for a, b in pairwise((1, *bonds, 1))) + 2**12 * max(bonds)
-            if _needs_trajectories(circuit):
-                return 16 * self.trajectories << len(circuit.measured)
+            if count := self._trajectories_for_states(circuit):
+                return 16 * count << len(circuit.measured)
         return super().state_bytes(circuit)
 
     def states(self, circuit: Circuit, table: Floats, rng: np.random.Generator) -> States:
@@ -95,11 +107,9 @@ class NativeBackend(StateSimulator, Differentiator):
                 return product.ProductStates(layout, table)
             if _chain_bonds(circuit):
                 return chain.ChainStates.prepared(circuit, table)
-            if _needs_trajectories(circuit):
+            if count := self._trajectories_for_states(circuit):
                 data = Circuit(len(circuit.measured), circuit.operations)
-                return trajectories.TrajectoryStates(
-                    trajectories.simulate(data, table, self.trajectories, rng)
-                )
+                return trajectories.TrajectoryStates(trajectories.simulate(data, table, count, rng))
         return super().states(circuit, table, rng)
 
     def adjoint(
@@ -113,12 +123,32 @@ class NativeBackend(StateSimulator, Differentiator):
     def _simplified(self, circuit: Circuit) -> Circuit:
         return circuit if self.reference else folded(circuit)
 
-    def _samples_noise(self, circuit: Circuit) -> bool:
-        return circuit.noisy and not self.reference and density.schedule(circuit).peak > 2 * WIDEST_DENSITY
+    def _trajectories_for(self, circuit: Circuit) -> int | None:
+        """How many trajectories stand for each run of a circuit; None if it is simulated exactly."""
+        if self.trajectories is None or self.reference or not circuit.noisy:
+            return None
+        return self.trajectories if density.schedule(circuit).peak > 2 * WIDEST_UNSAMPLED else None
+
+    def _trajectories_for_states(self, circuit: Circuit) -> int | None:
+        """The same for prepared states. Refuses noisy states that are too wide for their method."""
+        parts = [part.circuit for part in independent_parts(circuit)]
+        widest = max((part.n_qubits for part in parts if part.noisy), default=0)
+        if sum(part.n_qubits for part in parts) > len(circuit.measured):
+            if widest > WIDEST_DENSITY:
+                raise TooWideError.needing(widest, WIDEST_DENSITY, "backend 'native', with a code and noise,")
+            return None
+        if widest <= (WIDEST_UNSAMPLED if self.trajectories else WIDEST_DENSITY):
+            return None
+        # A trajectory holds all qubits in one vector, connected or not.
+        if len(circuit.measured) > WIDEST_TRAJECTORY:
+            raise _too_wide_for_noise(len(circuit.measured))
+        if self.trajectories is None:
+            raise _too_wide_for_noise(widest)
+        return self.trajectories
 
     def _probabilities(self, circuit: Circuit, table: Floats, rng: np.random.Generator) -> Floats:
-        if self._samples_noise(circuit):
-            sampled = trajectories.simulate(circuit, table, self.trajectories, rng)
+        if count := self._trajectories_for(circuit):
+            sampled = trajectories.simulate(circuit, table, count, rng)
             return np.array([outcome_probabilities(row, circuit.measured).mean(axis=0) for row in sampled])
         if circuit.noisy and not self.reference:
             return outcome_probabilities(density.simulate(circuit, table), range(len(circuit.measured)))
@@ -132,14 +162,14 @@ def _chain_bonds(circuit: Circuit) -> tuple[int, ...] | None:
     return bonds if bonds and (widest > WIDEST_STATE or chain.overlap_cost(bonds) < 2**widest) else None
 
 
-def _needs_trajectories(circuit: Circuit) -> bool:
-    """Whether noisy states are too wide for density matrices. Refuses those too wide for sampling too."""
-    parts = [part.circuit for part in independent_parts(circuit)]
-    widest = max((part.n_qubits for part in parts if part.noisy), default=0)
-    if widest <= WIDEST_DENSITY:
-        return False
-    if sum(part.n_qubits for part in parts) > len(circuit.measured):
-        raise TooWideError.needing(widest, WIDEST_DENSITY, "backend 'native', with a code and noise,")
-    if len(circuit.measured) > WIDEST_TRAJECTORY:
-        raise TooWideError.needing(len(circuit.measured), WIDEST_TRAJECTORY, "backend 'native', with noise,")
-    return True
+def _too_wide_for_noise(qubits: int) -> TooWideError:
+    sampled = (
+        "For an estimate with a stated error, use backend 'native:trajectories=1000', which holds"
+        if qubits <= WIDEST_TRAJECTORY
+        else "Sampled trajectories hold"
+    )
+    return TooWideError(
+        f"This circuit needs {qubits} connected qubits, and with noise backend 'native' is exact on at most "
+        f"{WIDEST_DENSITY}. {sampled} up to {WIDEST_TRAJECTORY}. Keep fewer features (for example with "
+        "ChiSquareSelector(k=...)), or use an encoder without entanglement, such as 'phase'."
+    )

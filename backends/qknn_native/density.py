@@ -58,6 +58,7 @@ class Schedule:
 
 @lru_cache(maxsize=256)
 def schedule(circuit: Circuit) -> Schedule:
+    """Drop the operations that no measured qubit depends on, and find when each qubit is last used."""
     needed, relevant = set(circuit.measured), []
     for operation in reversed(circuit.operations):
         if not needed.isdisjoint(operation.qubits):

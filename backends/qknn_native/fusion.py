@@ -29,8 +29,9 @@ class Phases:
     offsets: Floats
 
     def factors(self, table: Floats) -> Complexes:
-        # One tangent gives both the cosine and the sine. It is quickest up to pi / 4, so take the square
-        # root of each factor first.
+        """The diagonal for each row, shaped to multiply a batch of states."""
+        # With t = tan(phase / 4), exp(i phase / 2) = (1 - t^2 + 2 i t) / (1 + t^2), which is then squared.
+        # One tangent of a small angle is quicker than a sine and a cosine.
         turns = (self.slopes @ table[:, self.columns].T + self.offsets[:, None]) / (2 * np.pi)
         tangents = np.tan((turns - np.rint(turns)) * (np.pi / 2))
         weights = 2 / (1 + tangents * tangents)
@@ -49,6 +50,7 @@ class Block:
     matrix: Array
 
     def applied(self, tensor: Complexes) -> Complexes:
+        """A new batch of states, with the matrix applied."""
         values = tensor.reshape(2**self.first, len(self.matrix), -1)
         # A real matrix acts on real and imaginary parts alike, at half the cost.
         result: Complexes = (self.matrix @ values.view(self.matrix.dtype)).view(complex).reshape(tensor.shape)

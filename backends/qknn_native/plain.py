@@ -24,12 +24,14 @@ def simulate(circuit: Circuit, table: Floats) -> Complexes:
 
 
 def ground_state(n_axes: int, rows: int) -> Complexes:
+    """|0...0> for each row."""
     tensor = np.zeros((2,) * n_axes + (rows,), dtype=complex)
     tensor[(0,) * n_axes] = 1
     return tensor
 
 
 def rows_first(tensor: Complexes, *, density: bool) -> Complexes:
+    """A batch tensor as state vectors (rows, 2^n) or density matrices (rows, 2^n, 2^n)."""
     sides = 2 if density else 1
     return np.moveaxis(tensor.reshape((2 ** ((tensor.ndim - 1) // sides),) * sides + (-1,)), -1, 0)
 

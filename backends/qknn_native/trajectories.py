@@ -1,4 +1,4 @@
-"""Noisy circuits too wide for a density matrix: each channel picks one of its outcomes at random."""
+"""Noise by sampling, when it is asked for: each channel picks one of its outcomes at random."""
 
 from __future__ import annotations
 
@@ -8,12 +8,27 @@ from typing import Self
 import numpy as np
 
 from qknn_core.circuit import Channel, Circuit, Gate
-from qknn_core.circuit.arrays import Complexes, Floats, Indices, slices, squared_modulus
-from qknn_core.interfaces import States
+from qknn_core.circuit.arrays import Bits, Complexes, Floats, Indices, slices, squared_modulus
+from qknn_core.interfaces import States, outcome_probabilities, sample_bits
 from qknn_core.numerics.states import BlockStates
 from qknn_native import fusion, plain
 
-METHOD = "sampled noise trajectories"
+SHOT_METHOD = "circuits run, with a noise trajectory for each shot"
+
+
+def method(count: int) -> str:
+    """How reports name an average of `count` trajectories. Each adds a value from 0 to 1, hence the bound."""
+    error = 0.5 / count**0.5
+    return f"sampled noise trajectories ({count:,} for each state, standard error up to {error:.2g})"
+
+
+def sample(circuit: Circuit, table: Floats, shots: int, rng: np.random.Generator) -> Bits:
+    """The bits of every shot. Each has a trajectory of its own, so they follow the true distribution."""
+    bits = np.empty((len(table) * shots, len(circuit.measured)), dtype=np.uint8)
+    for chunk in slices(len(bits), 2**20 >> circuit.n_qubits):
+        states = simulate(circuit, table[np.arange(chunk.start, chunk.stop) // shots], 1, rng)[:, 0]
+        bits[chunk] = sample_bits(outcome_probabilities(states, circuit.measured), 1, rng)[:, 0]
+    return bits.reshape(len(table), shots, -1)
 
 
 def simulate(circuit: Circuit, table: Floats, count: int, rng: np.random.Generator) -> Complexes:
@@ -50,12 +65,14 @@ def _drawn_operators(tensor: Complexes, channel: Channel, rng: np.random.Generat
 
 
 class TrajectoryStates(States):
-    """Unbiased estimates of mixed states, each from a few sampled pure ones."""
+    """Unbiased estimates of mixed states, each from sampled pure ones, shape (rows, trajectories, 2^n).
 
-    method = METHOD
+    An overlap pairs trajectory t of one row with trajectory t - 1 of the other. With equal t, a row would
+    have overlap 1 with itself, however mixed it is.
+    """
 
     def __init__(self, vectors: Complexes) -> None:
-        self.vectors = vectors
+        self.vectors, self.method = vectors, method(vectors.shape[1])
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -63,7 +80,6 @@ class TrajectoryStates(States):
     def __getitem__(self, rows: slice | Indices) -> Self:
         return type(self)(self.vectors[rows])
 
-    # Each trajectory meets the one before it, so that a row compared with itself gets independent errors.
     def overlaps(self, others: Self) -> Floats:
         total, count = np.zeros((len(self), len(others))), self.vectors.shape[1]
         for draw in range(count):

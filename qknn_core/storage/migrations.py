@@ -75,9 +75,20 @@ def _add_readout(entry: Entry, unpack: Unpacker) -> None:
         entry["fitted"].update(span=np.pi, readout=np.eye(n_logits), intercept=np.zeros(n_logits))
 
 
+def _drop_default_trajectories(entry: Entry, _: Unpacker) -> None:
+    """In format 1 the built-in simulator stored 64 trajectories even if none were asked for."""
+    backend = entry.get("options", {}).get("backend")
+    if (
+        isinstance(backend, dict)
+        and backend.get("name") == "native"
+        and backend["options"].get("trajectories") == 64
+    ):
+        del backend["options"]["trajectories"]
+
+
 # The steps that lift each format to the next, in the order in which they run.
 _STEPS: dict[int, list[Callable[[Entry, Unpacker], None]]] = {
-    1: [_rebuild_scikit_learn, _label_balls, _add_readout],
+    1: [_rebuild_scikit_learn, _drop_default_trajectories, _label_balls, _add_readout],
 }
 VERSION = max(_STEPS) + 1
 

@@ -1,4 +1,4 @@
-"""How the search is compiled. It releases the GIL, so plain threads run it. Numba cannot type `:=`."""
+"""Numba decorators for the search. Compiled code releases the GIL, so plain threads run it in parallel."""
 
 from __future__ import annotations
 

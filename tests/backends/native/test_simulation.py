@@ -143,13 +143,39 @@ def test_trajectories_average_to_the_density_matrix(seed):
     np.testing.assert_allclose(sampled.bloch_vectors(), exact.bloch_vectors(), atol=4 / np.sqrt(count))
 
 
-def test_trajectories_are_labelled():
-    X = np.random.default_rng(0).random((2, 11))
+def noisy_kernel(n_qubits, backend, p=0.05):
+    X = np.random.default_rng(0).random((2, n_qubits)) / 20
+    kernel = QuantumKernel("zz:reps=1,span=1", noise=f"depolarizing:p={p}", backend=backend, scaler=None)
     with track() as usage:
-        QuantumKernel("zz:reps=1", noise="bit_flip:p=0.01", backend="native:trajectories=4").fit(X).transform(
-            X
-        )
-    assert usage.methods == {trajectories.METHOD}
+        return kernel.set_params(random_state=0).fit_transform(X), usage.methods
+
+
+def test_noise_on_11_qubits_is_exact_and_trajectories_state_their_error():
+    exact, methods = noisy_kernel(11, "native")
+    assert methods == {BlockStates.method}
+    sampled, methods = noisy_kernel(11, "native:trajectories=400")
+    assert methods == {"sampled noise trajectories (400 for each state, standard error up to 0.025)"}
+    assert 0 < abs(sampled - exact)[0, 1] < 4 * 0.025 < exact[0, 1]
+
+
+@pytest.mark.parametrize("shots", [None, 100])
+@pytest.mark.parametrize("placement", ["", ",placement=gate"])
+def test_noise_too_wide_to_be_exact_is_refused_with_the_remedy(shots, placement):
+    model = QKNNClassifier(1, encoder="zz", distance="inversion", shots=shots)
+    X = np.random.default_rng(0).random((2, 13))
+    with pytest.raises(TooWideError, match=r"needs 13 connected.*at most 12.*native:trajectories="):
+        model.set_params(noise=f"bit_flip:p=0.1{placement}").fit(X, [0, 1]).predict(X)
+
+
+def test_shots_follow_the_true_distribution_however_few_the_trajectories(monkeypatch):
+    monkeypatch.setattr("qknn_native.backend.WIDEST_UNSAMPLED", 1)
+    X, shots = np.random.default_rng(0).random((3, 2)), 4000
+    options = {"encoder": "zz", "noise": "bit_flip:p=0.3", "random_state": 0}
+    exact = QuantumKernel(**options).fit(X).transform(X)
+    with track() as usage:
+        sampled = QuantumKernel(**options, shots=shots, backend="native:trajectories=2").fit(X).transform(X)
+    assert usage.methods == {trajectories.SHOT_METHOD}
+    np.testing.assert_allclose(sampled, exact, atol=4 / np.sqrt(shots))
 
 
 def test_states_too_many_to_keep_are_worked_through_in_pieces(monkeypatch):

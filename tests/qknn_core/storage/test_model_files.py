@@ -106,6 +106,14 @@ def test_an_inconsistent_svc_of_format_1_is_refused(path, change):
         load(path)
 
 
+@pytest.mark.parametrize(("stored", "asked_for"), [(64, None), (500, 500)])
+def test_the_default_trajectories_of_format_1_do_not_count_as_asked_for(path, stored, asked_for):
+    path.write_bytes((FIXTURES / "format-1/classifier.qknn").read_bytes())
+    backend = {"name": "native", "options": {"reference": False, "trajectories": stored}, "fitted": {}}
+    rewrite(path, lambda manifest: manifest["model"]["options"].update(backend=backend))
+    assert load(path).backend.trajectories == asked_for
+
+
 def test_column_names_labels_and_output_format_survive(path):
     frame, labels = pd.DataFrame(X, columns=[*"abcé"]), np.array(["=1", "ü", "<b>"], dtype=object)[Y]
     model = make_pipeline(StandardScaler().set_output(transform="pandas"), QKNNClassifier()).fit(
