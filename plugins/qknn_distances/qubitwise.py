@@ -55,6 +55,7 @@ class BellTest(MeasuredDistance):
     """
 
     name = "bell_test"
+    whole_state = False
 
     def circuit(self, rows: Rows) -> Circuit:
         registers = Registers.of(rows.preparation)
@@ -110,6 +111,7 @@ class BlochDistance(MeasuredDistance):
     """The Euclidean distance between the qubits' Bloch vectors. Each row is measured once in X, Y and Z."""
 
     name = "bloch"
+    whole_state = False
     pairwise = False
 
     def circuit(self, rows: Rows) -> Circuit:
@@ -159,6 +161,7 @@ class HammingDistance(MeasuredDistance):
     """The number of bits that differ: a CNOT between matching qubits, then a count of the ones."""
 
     name = "hamming"
+    whole_state = False
     reads = "bits"
 
     def circuit(self, rows: Rows) -> Circuit:

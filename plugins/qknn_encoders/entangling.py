@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from itertools import combinations, pairwise
-from math import pi
+from math import pi, sqrt
 from typing import Literal
 
 import numpy as np
@@ -12,8 +13,8 @@ import numpy as np
 from qknn_core.circuit import Circuit, Slot, gate
 from qknn_core.circuit.arrays import Floats
 from qknn_core.errors import InputError
-from qknn_core.interfaces import Encoder
 from qknn_encoders.rotations import PhaseEncoder
+from qknn_encoders.spans import Span, SpanEncoder
 
 Entanglement = Literal["full", "linear", "circular"]
 _MOST_FULLY_ENTANGLED = 200
@@ -42,7 +43,7 @@ class IsingXYEncoder(PhaseEncoder):
     """`phase`, then exp(-i t/2 (XX + YY)) and CNOT along the chain of qubits.
 
     With `coupling=fixed`, t is `theta`, and noiseless fidelities equal those of `phase`.
-    With `coupling=data`, t is pi times the product of the two features.
+    With `coupling=data`, t is pi times the product of the two features, and shrinks with a fitted span.
     """
 
     name = "ising_xy"
@@ -50,9 +51,13 @@ class IsingXYEncoder(PhaseEncoder):
     theta: float = pi / 4
 
     def circuit(self, n_features: int) -> Circuit:
-        chain = _pairs(n_features, "linear")
+        chain, strength = _pairs(n_features, "linear"), self._strength(self._span)
         couplings = [
-            gate("xy", *pair, angle=Slot(n_features + link, pi) if self.coupling == "data" else self.theta)
+            gate(
+                "xy",
+                *pair,
+                angle=Slot(n_features + link, strength) if self.coupling == "data" else self.theta,
+            )
             for link, pair in enumerate(chain)
         ]
         phases = super().circuit(n_features).operations
@@ -61,18 +66,38 @@ class IsingXYEncoder(PhaseEncoder):
     def angles(self, X: Floats) -> Floats:
         return np.hstack([X, _products(X, "linear")]) if self.coupling == "data" else X
 
+    def _strength(self, span: float) -> float:
+        return pi * (span / pi) ** 2 if self.span == "auto" else pi
+
+    def _rotations(self, X: Floats, span: float) -> Floats:
+        if self.coupling == "fixed":
+            return span * X
+        # XX + YY is two rotations, whose squared angles add.
+        return np.hstack([span * X, sqrt(2) * self._strength(span) * _products(X, "linear")])
+
 
 @dataclass
-class _DiagonalLayers(Encoder):
+class _DiagonalLayers(SpanEncoder):
     """`reps` times: H on every qubit, RZ on every qubit, and RZZ on chosen pairs."""
 
     reps: int
     entanglement: Entanglement
-    span: float
+    span: Span
 
     def validate(self) -> None:
+        super().validate()
         self.require(1 <= self.reps <= 100, "reps", "from 1 to 100")
-        self.require(self.span > 0, "span", "above 0")
+
+    @abstractmethod
+    def _layer_angles(self, X: Floats, span: float) -> Floats:
+        """The angle of each RZ, and then of each RZZ."""
+
+    def angles(self, X: Floats) -> Floats:
+        return self._layer_angles(X, self._span)
+
+    def _rotations(self, X: Floats, span: float) -> Floats:
+        # Every second layer finds the qubits near |0>, which its gates hardly move.
+        return sqrt((self.reps + 1) // 2) * self._layer_angles(X, span)
 
     def circuit(self, n_features: int) -> Circuit:
         pairs = _pairs(n_features, self.entanglement)
@@ -91,10 +116,13 @@ class ZZEncoder(_DiagonalLayers):
     name = "zz"
     reps: int = 2
     entanglement: Entanglement = "full"
-    span: float = 1.0
+    span: Span = "auto"
+    fixed_span = 1.0
+    # An RZZ turns by about 2 pi for each unit of either of its two values.
+    arc = 1 / 4
 
-    def angles(self, X: Floats) -> Floats:
-        values = self.span * X
+    def _layer_angles(self, X: Floats, span: float) -> Floats:
+        values = span * X
         return 2 * np.hstack([values, _products(pi - values, self.entanglement)])
 
 
@@ -105,8 +133,10 @@ class IQPEncoder(_DiagonalLayers):
     name = "iqp"
     reps: int = 1
     entanglement: Entanglement = "full"
-    span: float = pi
+    span: Span = "auto"
+    # The product of two centred values then ranges over pi.
+    arc = sqrt(2 * pi)
 
-    def angles(self, X: Floats) -> Floats:
-        values = self.span * (X - 0.5)
+    def _layer_angles(self, X: Floats, span: float) -> Floats:
+        values = span * (X - 0.5)
         return np.hstack([values, _products(values, self.entanglement)])

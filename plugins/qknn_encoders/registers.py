@@ -9,7 +9,7 @@ import numpy as np
 
 from qknn_core.circuit import Circuit, Gate, Slot, gate
 from qknn_core.circuit.arrays import Floats
-from qknn_core.interfaces import Encoder, outcome_bits
+from qknn_core.interfaces import Comparison, Encoder, outcome_bits
 from qknn_encoders.rotations import quantise
 
 
@@ -80,3 +80,9 @@ class BasisEncoder(Encoder):
     def angles(self, X: Floats) -> Floats:
         levels = quantise(X, self.bits).astype(np.int64)
         return outcome_bits(levels, self.bits).reshape(len(X), -1).astype(float)
+
+    def rotations(self, X: Floats) -> Floats:
+        return pi * self.angles(X)
+
+    def remedy(self, comparison: Comparison) -> str:
+        return "Use distance 'hamming', or encoder 'phase'"

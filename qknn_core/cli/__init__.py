@@ -6,7 +6,9 @@ import gc
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 
@@ -43,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(handlers=[notes])
     logging.captureWarnings(True)
     logging.getLogger("qknn").setLevel(logging.INFO)
+    say_once = cache(logging.getLogger("qknn").warning)
+    warnings.showwarning = lambda message, *_, **__: say_once(str(message))
     try:
         if arguments is None:
             _load_without_collecting(sys.argv[1:2])

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from qknn_core.circuit.arrays import Floats
+from qknn_core.estimators.resolution import warn_if_unresolved
 from qknn_core.estimators.scaling import FeatureRange, fit_scaler
-from qknn_core.interfaces import Distance, Encoder
+from qknn_core.interfaces import Comparison, Distance, Encoder
 
 
 def fit_encoding(
@@ -22,4 +23,9 @@ def fit_encoding(
     feature_range = fit_scaler(scaler, X)
     scaled = X.copy() if feature_range is None else feature_range.scale(X)
     distance.fit(scaled)
-    return feature_range, scaled
+    whole_state = distance.whole_state or n_neighbors is None
+    comparison = Comparison(n_neighbors, scaled=feature_range is not None, whole_state=whole_state)
+    encoder.fit(scaled, comparison)
+    if whole_state:
+        warn_if_unresolved(encoder, scaled, comparison, shots)
+    return feature_range and feature_range.with_margin(encoder.margin(comparison)), scaled

@@ -38,7 +38,7 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Comparing
     Examples
     --------
     >>> QuantumKernel().fit([[0], [1]]).transform([[0.5]]).round(3).tolist()
-    [[0.5, 0.5]]
+    [[0.691, 0.691]]
     """
 
     def __init__(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Any, Self
 
 import numpy as np
@@ -12,19 +13,16 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import QuantumEstimator, check_choice
+from qknn_core.estimators.base import check_choice
 from qknn_core.estimators.scaling import FeatureRange
-from qknn_core.interfaces import Encoder
-from qknn_core.registry import resolve
 
 MAX_CATEGORIES = 100
 MAX_ENCODED_CELLS = 250_000_000
-# A rotation encoder turns a difference d into a fidelity of cos^2(pi d / 2), which is 0 at d = 1.
-# With these heights, two rows that differ in one category keep a quarter of their fidelity.
+# A model with scaler=None turns a difference d into a fidelity of cos^2(pi d / 2), which is 0 at d = 1.
+# With these heights, two rows that differ in one category keep a quarter of their fidelity there.
 _ONE_HOT = 1 / 2
 _TWO_VALUES = 2 / 3
-# Beyond this many columns of categories, everything shrinks alike, so that shots can still see fidelities.
-_FULL_SIZE_COLUMNS = 2
+_DATES = ("datetime64", "datetime", "date", "time", "period")
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -32,9 +30,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     A missing number becomes its column's median, and missing text its commonest value. Text with two values
     takes one column. Otherwise each of its 100 commonest values takes one, and any other value sets none.
+    Dates and times are left out, as they are from a file.
 
-    Indicators stay below 1, because 0 and 1 become orthogonal states: one differing category would erase
-    every other feature. The next step must therefore not scale again; `with_encoding` sees to that.
+    Indicators stay below 1 for the sake of a model with `scaler=None`, to which 0 and 1 are orthogonal
+    states. Any other model scales them again, and fits its span to them.
 
     Parameters
     ----------
@@ -44,8 +43,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     categories_ : list with each text column's values, commonest first, and None for each column of numbers
-    heights_ : each column's greatest output: 1 for numbers, 2/3 for two values and 1/2 for more categories,
-        all times sqrt(2 / c) when c > 2 columns hold categories
+    heights_ : each column's greatest output: 1 for numbers, 2/3 for two values, 1/2 for more categories,
+        and 0 for a column that is left out
 
     Examples
     --------
@@ -60,17 +59,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: object = None) -> Self:
         check_choice("scaler", self.scaler, "minmax", None)
         frame = self._frame(X, reset=True)
+        dates = _date_columns(frame)
         self.categories_ = [
-            None if pd.api.types.is_numeric_dtype(dtype) else _commonest(frame.iloc[:, place])
-            for place, dtype in enumerate(frame.dtypes)
+            None if pd.api.types.is_numeric_dtype(dtype) else [] if date else _commonest(frame.iloc[:, place])
+            for place, (dtype, date) in enumerate(zip(frame.dtypes, dates, strict=True))
         ]
         numbers = self._numbers(frame)
         self.medians_: Floats = pd.DataFrame(numbers).median().fillna(0).to_numpy()
         pairs = np.array([values is not None and len(values) == 2 for values in self.categories_])
         pairs[self._is_number] = two_valued(numbers)
-        n_categorical = int(np.count_nonzero(pairs | ~self._is_number))
-        shrink = np.sqrt(_FULL_SIZE_COLUMNS / max(_FULL_SIZE_COLUMNS, n_categorical)) if self.scaler else 1.0
-        self.heights_: Floats = shrink * np.select([pairs, self._is_number], [_TWO_VALUES, 1.0], _ONE_HOT)
+        self.heights_: Floats = np.select([dates, pairs, self._is_number], [0.0, _TWO_VALUES, 1.0], _ONE_HOT)
         filled = np.where(np.isnan(numbers), self.medians_, numbers)
         self.range_ = FeatureRange.of(filled) if self.scaler and filled.size else None
         return self
@@ -78,7 +76,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Floats:
         check_is_fitted(self)
         frame = self._frame(X, reset=False)
-        widths = [len(_indicated(values)) for values in self.categories_]
+        widths = [len(outputs) for outputs in self._outputs]
         if len(frame) * sum(widths) > MAX_ENCODED_CELLS:
             raise InputError(
                 f"{len(frame):,} rows of {sum(widths):,} encoded columns are past the limit of "
@@ -99,9 +97,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """A column's own name, or `name=value` for an indicator."""
         check_is_fitted(self)
         default = getattr(self, "feature_names_in_", [f"x{place}" for place in range(self.n_features_in_)])
-        columns = zip(default if input_features is None else input_features, self.categories_, strict=True)
-        names = [name if v is None else f"{name}={v}" for name, values in columns for v in _indicated(values)]
+        columns = zip(default if input_features is None else input_features, self._outputs, strict=True)
+        names = [name if v is None else f"{name}={v}" for name, outputs in columns for v in outputs]
         return np.array(names, dtype=object)
+
+    @property
+    def _outputs(self) -> list[list[str] | list[None]]:
+        columns = zip(self.categories_, self.heights_, strict=True)
+        return [_indicated(values) if height else [] for values, height in columns]
 
     @property
     def _is_number(self) -> Array:
@@ -134,19 +137,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def with_encoding(model: BaseEstimator) -> Pipeline:
-    """An unfitted copy of a model or pipeline behind a `TableEncoder`, which takes over its scaling."""
+    """An unfitted copy of a model or pipeline behind a `TableEncoder`, which leaves the scaling to it."""
     steps = clone(model).steps if isinstance(model, Pipeline) else [("model", clone(model))]
-    scaling = [step for _, step in steps if getattr(step, "scaler", None) == "minmax"]
-    for step in filter(_takes_scaled_rows, scaling):
-        step.set_params(scaler=None)
-    return Pipeline([("prepare", TableEncoder("minmax" if scaling else None)), *steps])
-
-
-def _takes_scaled_rows(step: BaseEstimator) -> bool:
-    """Bits, amplitudes and a network's inputs do best with the whole range, so those scale again."""
-    if not isinstance(step, QuantumEstimator):
-        return True
-    return hasattr(step, "encoder") and resolve(Encoder, step.encoder).stores == "angles"
+    return Pipeline([("prepare", TableEncoder(scaler=None)), *steps])
 
 
 def two_valued(numbers: Floats) -> Array:
@@ -158,6 +151,23 @@ def two_valued(numbers: Floats) -> Array:
         low, high = np.fmin.reduce(part), np.fmax.reduce(part)
         found[found] = ~((part > low) & (part < high)).any(axis=0) & ((low < high) | (rows is not numbers))
     return found
+
+
+def _date_columns(frame: pd.DataFrame) -> Array:
+    dates = np.array(
+        [
+            not pd.api.types.is_numeric_dtype(dtype)
+            and pd.api.types.infer_dtype(frame.iloc[:, place]) in _DATES
+            for place, dtype in enumerate(frame.dtypes)
+        ]
+    )
+    if dates.all():
+        raise InputError(
+            "Every column holds dates, which are left out. Turn them into numbers, such as days."
+        )
+    if dates.any():
+        logging.getLogger("qknn").info(f"Left out as dates: {', '.join(map(repr, frame.columns[dates]))}.")
+    return dates
 
 
 def _commonest(column: pd.Series[Any]) -> list[str]:

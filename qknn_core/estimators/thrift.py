@@ -10,6 +10,7 @@ from math import ceil, sqrt
 from qknn_core.circuit.arrays import Floats
 from qknn_core.errors import InputError
 from qknn_core.estimators.comparing import ComparingEstimator
+from qknn_core.estimators.resolution import without_resolution_warnings
 from qknn_core.execution.planning import Rehearsal
 from qknn_core.interfaces import Distance, Rows
 from qknn_core.registry import registry
@@ -22,6 +23,7 @@ def note_savings(
 ) -> None:
     """Rehearse each distance that reads this encoder, its fit included, and sqrt(N) centres."""
 
+    @without_resolution_warnings()
     def with_distance(name: str) -> None:
         twin = model._twin()
         twin.distance, twin.encoder, twin.scaler = name, model.encoder_, None

@@ -3,7 +3,7 @@
 from qknn_core.interfaces.backend import Backend
 from qknn_core.interfaces.device import DeviceLimits, JobFailedError, JobQueue, JobStatus, Placed
 from qknn_core.interfaces.distance import Distance, Pairs
-from qknn_core.interfaces.encoder import Encoder
+from qknn_core.interfaces.encoder import Comparison, Encoder
 from qknn_core.interfaces.gradients import Differentiator
 from qknn_core.interfaces.lab import Lab, Rows
 from qknn_core.interfaces.noise import Code, NoiseModel
@@ -21,6 +21,7 @@ __all__ = [
     "Backend",
     "BatchedSimulator",
     "Code",
+    "Comparison",
     "DeviceLimits",
     "Differentiator",
     "Distance",

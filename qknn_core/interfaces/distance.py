@@ -75,6 +75,8 @@ class Distance(Plugin):
     """The `Encoder.stores` that this distance needs, or None if any encoder will do."""
     pairwise: ClassVar[bool] = True
     """Whether each pair costs a circuit, so that a search can save shots by choosing pairs."""
+    whole_state: ClassVar[bool] = True
+    """False if it adds up over qubits, so that one orthogonal qubit cannot hide all the others."""
 
     @abstractmethod
     def estimate(self, pairs: Pairs) -> Floats:

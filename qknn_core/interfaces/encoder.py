@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Floats
 from qknn_core.interfaces.plugin import Plugin
+
+
+class Comparison(NamedTuple):
+    """How the rows that an encoder is fitted on will be compared."""
+
+    n_neighbors: int | None
+    """How many neighbours will be ranked, or None for a kernel, which uses every pair."""
+    scaled: bool
+    """Whether the rows were scaled to [0, 1]. If not, the user wants them used as given."""
+    whole_state: bool = True
+    """Whether whole states are overlapped. If not, distances add up over qubits and cannot vanish."""
 
 
 class Encoder(Plugin):
@@ -24,3 +35,24 @@ class Encoder(Plugin):
     def angles(self, X: Floats) -> Floats:
         """The table for the scaled rows `X`, one row for each. By default, the features themselves."""
         return X
+
+    def fit(self, X: Floats, comparison: Comparison) -> None:
+        """Learn from the training rows, as numbers or arrays named with a final `_`. Models fit a copy.
+
+        `circuit` and `angles` must work without it too, for drawings and checks.
+        """
+
+    def margin(self, comparison: Comparison) -> float:
+        """How far below 0 and above 1 a later row may reach after scaling. It is asked after `fit`."""
+        return 0.0
+
+    def rotations(self, X: Floats) -> Floats | None:
+        """Each row's angles, such that fidelity is about the product of cos^2(difference / 2), if known.
+
+        With them and a `remedy`, a model can warn of settings under which no neighbour stands out.
+        """
+        return None
+
+    def remedy(self, comparison: Comparison) -> str | None:
+        """What a user should change if no neighbour stands out, or None if `fit` has seen to that."""
+        return None

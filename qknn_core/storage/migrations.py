@@ -86,9 +86,29 @@ def _drop_default_trajectories(entry: Entry, _: Unpacker) -> None:
         del backend["options"]["trajectories"]
 
 
+def _clip_plainly(entry: Entry, unpack: Unpacker) -> None:
+    """Format 1 knew no outliers, and clipped later rows to the training range."""
+    if scale := entry.get("fitted", {}).get("range"):
+        scale.update(outliers=np.zeros((2, len(unpack(scale["low"]))), dtype=bool), margin=0.0)
+
+
+def _state_span(entry: Entry, unpack: Unpacker) -> None:
+    """Format 1 fitted no span: each was an option, except that of `angle`, which was pi."""
+    encoder = entry.get("fitted", {}).get("encoder")
+    if encoder and encoder["name"] in ("phase", "angle", "ising_xy", "zz", "iqp"):
+        encoder["fitted"]["span_"] = encoder["options"].setdefault("span", np.pi)
+
+
 # The steps that lift each format to the next, in the order in which they run.
 _STEPS: dict[int, list[Callable[[Entry, Unpacker], None]]] = {
-    1: [_rebuild_scikit_learn, _drop_default_trajectories, _label_balls, _add_readout],
+    1: [
+        _rebuild_scikit_learn,
+        _drop_default_trajectories,
+        _label_balls,
+        _add_readout,
+        _clip_plainly,
+        _state_span,
+    ],
 }
 VERSION = max(_STEPS) + 1
 

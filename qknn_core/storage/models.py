@@ -138,7 +138,7 @@ def _pack_field(field: str, value: Any, pack: Packer) -> Any:
     if field == "noise":
         return {"models": pack_plugin(value.models, pack), "code": pack_plugin(value.code, pack)}
     if field == "range" and value is not None:
-        return {"low": pack(value.low), "high": pack(value.high)}
+        return {name: pack(part) for name, part in vars(value).items()}
     if field == "rows":
         return {
             "features": pack(value.features),
@@ -154,7 +154,7 @@ def _unpack_field(field: str, packed: Any, unpack: Unpacker) -> Any:
         models = resolve_all(NoiseModel, unpack_plugin("noise", packed["models"], unpack))
         return Noise(models, None if code is None else resolve(Code, code))
     if field == "range" and packed is not None:
-        return FeatureRange(unpack(packed["low"]), unpack(packed["high"]))
+        return FeatureRange(**{name: unpack(part) for name, part in packed.items()})
     if field == "rows":
         return unpack([packed["features"], packed["angles"], packed["readings"]])
     if field in KINDS:

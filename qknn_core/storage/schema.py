@@ -31,7 +31,10 @@ class Schema:
 
 def _quantum(model: Any) -> None:
     n_features, scale = model.n_features_in_, model.range_
-    require(scale is None or scale.low.shape == scale.high.shape == (n_features,), "the ranges")
+    if scale is not None:
+        require(scale.low.shape == scale.high.shape == (n_features,), "the ranges")
+        require(scale.outliers.shape == (2, n_features) and scale.outliers.dtype == bool, "the outliers")
+        require(scale.margin >= 0, "the margins")
 
 
 def _comparing(model: Any) -> None:

@@ -14,6 +14,7 @@ from qknn_core.circuit.arrays import Floats
 from qknn_core.errors import InputError, PluginError
 from qknn_core.estimators.comparing import check_fit
 from qknn_core.estimators.neighbors import QKNNClassifier
+from qknn_core.estimators.resolution import without_resolution_warnings
 from qknn_core.execution import Noise, Workbench
 from qknn_core.interfaces import Backend, Code, Distance, Encoder, NoiseModel, Plugin, StateSimulator
 from qknn_core.numerics.states import reduced_density
@@ -137,6 +138,7 @@ def _comparison(encoder: Encoder, distance: Distance, backend: Backend) -> Float
     return np.concatenate([distances, _probabilities(test, backend)])
 
 
+@without_resolution_warnings()
 def _distances(features: int, backend: Backend, **options: Any) -> Floats:
     X = np.random.default_rng(features).random((5, features))
     model = QKNNClassifier(3, search="exhaustive", backend=backend, scaler=None, random_state=0, **options)

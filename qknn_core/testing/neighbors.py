@@ -14,6 +14,7 @@ from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.estimators.granular import GranularBalls
 from qknn_core.estimators.kernel import QuantumKernel
 from qknn_core.estimators.neighbors import QKNNClassifier
+from qknn_core.estimators.resolution import without_resolution_warnings
 from qknn_core.execution import Workbench
 from qknn_core.interfaces import Backend, Distance, Encoder, Pairs, Search, Splitter
 from qknn_core.registry import resolve
@@ -37,6 +38,7 @@ def _every_distance(model: QKNNClassifier, queries: Floats) -> Floats:
     return np.take_along_axis(distances, indices.argsort(axis=1), 1)
 
 
+@without_resolution_warnings()
 def check_encoder(encoder: str | Encoder, features: Sequence[int] = (1, 2, 3, 5)) -> None:
     """For each number of `features`: its table fits its circuit, row by row, and the fast paths hold."""
     plugin = checked(Encoder, encoder)
@@ -62,6 +64,7 @@ def check_encoder(encoder: str | Encoder, features: Sequence[int] = (1, 2, 3, 5)
         require(plugin, width == 1 or plain.min() < 1 - 1e-9, "give different rows different states")
 
 
+@without_resolution_warnings()
 def check_distance(distance: str | Distance) -> None:
     """Its shortcuts equal its circuits, it honours candidates, and its shots are unbiased and repeat."""
     plugin = checked(Distance, distance)

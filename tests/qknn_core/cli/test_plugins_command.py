@@ -10,8 +10,8 @@ from qknn_qiskit import QiskitBackend
 def test_the_listing_shows_options_as_they_are_typed(capsys):
     assert main(["plugins"]) == 0
     output = capsys.readouterr().out
-    assert "reps=2, entanglement=full|linear|circular, span=1" in output
-    assert "p=(required)" in output and "span=pi" in output
+    assert "reps=2, entanglement=full|linear|circular, span=auto" in output
+    assert "p=(required)" in output and "theta=pi/4" in output
 
 
 def test_json_holds_every_kind(capsys):

@@ -93,9 +93,17 @@ def test_a_seed_repeats_a_call_but_rows_never_share_noise():
 
 
 def test_constant_columns_and_rows_outside_the_range_just_work():
-    model = QKNNClassifier().fit(np.column_stack([TRAIN, np.full(60, 7)]), LABELS)
-    expected = QKNNClassifier().fit(TRAIN, LABELS).kneighbors([[TRAIN[:, 0].max(), 0.5, TRAIN[:, 2].min()]])
-    np.testing.assert_allclose(model.kneighbors([[1e9, 0.5, -4, 99]]), expected, atol=1e-12)
+    padded, clipped = np.column_stack([TRAIN, np.full(60, 7)]), [[TRAIN[:, 0].max(), 0.5, TRAIN[:, 2].min()]]
+    full = QKNNClassifier(encoder="phase:span=pi")
+    expected = full.fit(TRAIN, LABELS).kneighbors(clipped)
+    np.testing.assert_allclose(
+        full.fit(padded, LABELS).kneighbors([[1e9, 0.5, -4, 99]]), expected, atol=1e-12
+    )
+
+    plain = QKNNClassifier().fit(TRAIN, LABELS).kneighbors([[1e9, 0.5, -4]])
+    departed = QKNNClassifier().fit(padded, LABELS).kneighbors([[1e9, 0.5, -4, 99]])
+    np.testing.assert_array_equal(departed.indices, plain.indices)
+    assert (departed.distances > plain.distances).all()
 
 
 def test_a_fitted_model_ignores_later_changes_to_its_arguments():

@@ -28,10 +28,31 @@ def test_everything_is_learnt_from_the_training_rows():
     np.testing.assert_allclose(encoder.transform(later), [[0.1, 0, 0.5, 0, 0, 0], [1, 1 / 3, 0, 0, 0, 0]])
 
 
-@pytest.mark.parametrize("values", [["a", "b"], ["a", "b", "c"], [0, 1]])
-def test_a_differing_category_keeps_a_quarter_of_the_fidelity(values):
-    fidelities = with_encoding(QuantumKernel()).fit_transform(pd.DataFrame({"kind": values}))
+@pytest.mark.parametrize("values", [["a", "b"], ["a", "b", "c"]])
+def test_a_differing_category_keeps_a_quarter_of_an_unscaled_fidelity(values):
+    fidelities = with_encoding(QuantumKernel(scaler=None)).fit_transform(pd.DataFrame({"kind": values}))
     np.testing.assert_allclose(fidelities, np.where(np.eye(len(values)), 1, 1 / 4))
+
+
+def test_text_gives_the_model_of_its_plain_indicators():
+    text = pd.DataFrame(np.random.default_rng(0).choice([*"abc"], size=(50, 12)))
+    np.testing.assert_allclose(
+        with_encoding(QuantumKernel()).fit_transform(text),
+        QuantumKernel().fit_transform(pd.get_dummies(text).to_numpy(dtype=float)),
+    )
+
+
+@pytest.mark.parametrize(
+    "form", [lambda t: t, lambda t: t.tz_localize("UTC"), lambda t: t.date, lambda t: t.to_period("D")]
+)
+def test_dates_are_left_out(form):
+    frame = pd.DataFrame({"a": [0, 1, 4], "when": form(pd.date_range("2020", periods=3)), "b": [4, 1, 0]})
+    frame.loc[1, "when"] = None
+    encoder = TableEncoder().fit(frame)
+    assert encoder.get_feature_names_out().tolist() == ["a", "b"]
+    assert encoder.transform(frame).tolist() == [[0, 1], [0.25, 0.25], [1, 0]]
+    with pytest.raises(InputError, match="Every column holds dates"):
+        TableEncoder().fit(frame[["when"]])
 
 
 def test_plain_numbers_give_the_plain_model():

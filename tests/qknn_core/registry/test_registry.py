@@ -28,10 +28,10 @@ def offering(*plugins):
 @pytest.mark.parametrize(
     ("text", "options"),
     [
-        ("zz: reps=3, entanglement=linear", {"reps": 3, "entanglement": "linear", "span": 1.0}),
+        ("zz: reps=3, entanglement=linear", {"reps": 3, "entanglement": "linear", "span": "auto"}),
         ("phase:span=2pi", {"span": 2 * np.pi}),
         ("phase:span=pi/2", {"span": np.pi / 2}),
-        ("angle:bits=none", {"bits": None}),
+        ("angle:bits=none", {"bits": None, "span": "auto"}),
     ],
 )
 def test_options_are_read_and_written_back(text, options):
@@ -53,7 +53,7 @@ def test_noise_models_join_with_a_plus():
         (Encoder, "zz:reps=1.5", "reps.*an integer, got 1.5"),
         (Encoder, "zz:reps=0", "reps.*from 1 to 100, got 0"),
         (Encoder, "zz:entanglement=ring", "'full' or 'linear' or 'circular', got 'ring'"),
-        (Encoder, "phase:span=nan", "a number, got nan"),
+        (Encoder, "phase:span=nan", "a number or 'auto', got nan"),
         (Encoder, 3, "instance of Encoder.*int"),
         (NoiseModel, "bit_flip", "needs p"),
     ],

@@ -18,7 +18,10 @@ def test_equation_10_picks_the_rows_of_least_fidelity():
     X = np.random.default_rng(0).random((20, 3))
     farthest, nearest = (
         model.fit(X, np.arange(20) % 2).kneighbors(X)[1]
-        for model in (FarthestClassifier(3), QKNNClassifier(20))
+        for model in (
+            FarthestClassifier(3, encoder="phase:span=pi"),
+            QKNNClassifier(20, encoder="phase:span=pi"),
+        )
     )
     assert (farthest == nearest[:, :-4:-1]).all()
 
