@@ -38,7 +38,8 @@ def fit(
     Parameters
     ----------
     data
-        A file (CSV, TSV, text, Parquet, Excel or ARFF), or iris, breast_cancer, wine or banknote.
+        A file (CSV or similar text, Parquet, Excel, ARFF, KEEL, LIBSVM, MATLAB or NumPy), or iris,
+        breast_cancer, wine or banknote.
     output
         The model file to write, such as model.qknn.
     json

@@ -46,7 +46,8 @@ def predict(
     model
         A file from `qknn fit` or `save`.
     data
-        The rows to label. Columns are matched by name; their order and any others do not matter.
+        The rows to label, in any format that `qknn fit` takes. Columns are matched by name if they have
+        names, and else by position.
     output
         The CSV file to write. Without it, the rows go to standard output.
     backend
@@ -54,7 +55,8 @@ def predict(
     shots
         Shots per circuit, in place of the model's own.
     features
-        The columns to use, in the model's order, if their names differ from the model's.
+        The columns to use, in the model's order, if their names differ from the model's. In a MATLAB or
+        NumPy file, the variable that holds the rows.
     json
         Print a summary as one JSON document. Needs --output.
     """

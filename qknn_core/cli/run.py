@@ -42,7 +42,8 @@ def run(
     Parameters
     ----------
     data
-        iris, breast_cancer, wine, banknote, or a file that holds a table.
+        A file (CSV or similar text, Parquet, Excel, ARFF, KEEL, LIBSVM, MATLAB or NumPy), or iris,
+        breast_cancer, wine or banknote.
     folds
         The folds of the cross-validation.
     repeats

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qknn_core.errors import InputError
+from qknn_core.spreadsheet import write_csv
 from qknn_core.storage import replacing
 from qknn_core.studies.spec.study import Data, Record
-from qknn_core.tables import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,12 +1,9 @@
 """Turn a column of cells into numbers or categories."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -17,17 +14,15 @@ from qknn_core.errors import InputError
 from qknn_core.messages import quoted
 from qknn_core.tables.options import FileOptions
 
-_MISSING_IN_TEXT = "? NA N/A n/a NaN nan NULL null #N/A <NA>"
-MISSING_TEXT = ("", *_MISSING_IN_TEXT.split())
+MISSING_TEXT = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
 # Among numbers, these words cannot be values. Among text they can.
-_MISSING_IN_NUMBERS = (
-    "? na n/a n.a. nan null none #n/a <na> missing - -- \u2013 \u2014 . #div/0! #value! #num!"
-)
-MISSING_NUMBER = ("", *_MISSING_IN_NUMBERS.split())
+_NO_NUMBER = ("n.a.", "none", "missing", "-", "--", "\u2013", "\u2014", ".", "#div/0!", "#value!", "#num!")
+_MISSING_NUMBER = (*map(str.lower, MISSING_TEXT), *_NO_NUMBER)
 _NUMBER = re.compile(r"[(+\-\u2212$€£¥ ]{0,3}[.,]?\d[\d.,' ]*([eE][+-]?\d+)?[)\-%$€£¥ ]{0,3}")
 _SIGNS = r"^(-?)[$€£¥] ?| ?[%$€£¥]$"
 _ACCOUNTING_MINUS = r"^\((.*\d.*)\)$|^(.*\d)-$"
 _GROUPING = {".": "[, ']", ",": "[. ']", None: "[ ']"}
+_TEXT = (pa.string(), pa.large_string())
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -38,12 +33,13 @@ def is_number(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    return not is_number(cell) and cell.lower() not in MISSING_NUMBER
+    """Whether a cell is neither a number nor a mark for a missing one."""
+    return not is_number(cell) and cell.lower() not in _MISSING_NUMBER
 
 
 def fold_value(value: str) -> str:
-    """A category without letter case, repeated spaces and a final full stop."""
-    return " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
+    """A category without letter case, repeated spaces, single quotes and a final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".").strip("'")
 
 
 def _pattern(mark: str | None) -> str:
@@ -52,34 +48,9 @@ def _pattern(mark: str | None) -> str:
     return rf"^[+-]?({whole}({point}\d*)?|{point}\d+)([eE][+-]?\d+)?$"
 
 
-@dataclass(frozen=True)
-class Levels:
-    """Text cells, as their distinct values and each row's place among those, or -1 if it is missing."""
-
-    values: pa.Array
-    codes: Indices
-
-    @property
-    def counts(self) -> Indices:
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
-
-    def spread(self, per_value: Array, missing: object) -> Array:
-        """Each row's entry of an array that has one for each value."""
-        spread: Array = np.append(per_value, np.array([missing], dtype=per_value.dtype))[self.codes]
-        return spread
-
-    def renamed(self, values: pa.Array) -> Levels:
-        """With new text for each value. Equal ones merge, and a null one becomes missing."""
-        encoded = values.dictionary_encode()
-        return Levels(encoded.dictionary, self.spread(_codes(encoded), -1))
-
-
-def _codes(encoded: pa.DictionaryArray) -> Indices:
-    return np.asarray(encoded.indices.fill_null(-1)).astype(np.intp)
-
-
-def _is_text(column: pa.Array) -> bool:
-    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+def codes_of(levels: pa.DictionaryArray) -> Indices:
+    """Each row's place among the distinct values, or -1 if it is missing."""
+    return np.asarray(levels.indices.fill_null(-1)).astype(np.intp)
 
 
 def _nulled(cells: pa.Array, marks: Sequence[str]) -> pa.Array:
@@ -91,12 +62,11 @@ def _floats(column: pa.Array) -> Floats:
 
 
 def as_strings(column: pa.Array) -> pa.Array:
+    """The cells as they are written, in one array."""
     try:
         cells = pc.cast(column, pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(
-            f"A column holds {column.type}, not numbers or text. Leave it out with --drop."
-        ) from error
+        raise InputError(f"A column holds {quoted(column.type)}. Leave it out with --drop.") from error
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
@@ -107,7 +77,7 @@ class CellReader:
         given = [str(mark) for mark in options.missing]
         self.decimal = options.decimal or _decimal_mark(head, delimiter)
         self._missing_text = [*MISSING_TEXT, *given]
-        self._missing_words = [*MISSING_NUMBER, *(mark.lower() for mark in given)]
+        self._missing_words = [*_MISSING_NUMBER, *(mark.lower() for mark in given)]
         self._missing_numbers: Floats = np.empty(0)
         self._missing_numbers = self.parse(pa.array(given, pa.string()), ())[0]
 
@@ -116,28 +86,22 @@ class CellReader:
         kind = column.type
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             return self._without_marks(_floats(column))
-        if not _is_text(column):
+        if kind not in _TEXT:
             return None
         # Each way does more than the one before. Failing is slow, so each is first tried on a few cells.
-        ways: list[Callable[[pa.Array], Floats]] = [
-            _floats,
-            self._cleaned,
-            lambda cells: self._cleaned(pc.ascii_trim_whitespace(cells)),
-        ]
+        ways = (_floats, self._cleaned, lambda cells: self._cleaned(pc.ascii_trim_whitespace(cells)))
         for way in ways[self.decimal == "," :]:
             with suppress(pa.ArrowInvalid):
                 way(column[:1000])
                 return self._without_marks(way(column))
         return None
 
-    def levels(self, column: pa.Array, literal: Collection[str] = ()) -> Levels:
+    def levels(self, column: pa.Array, literal: Collection[str] = ()) -> pa.DictionaryArray:
         """The column as text. Words in `literal` are values, even if they would mark a missing cell."""
         marks = [mark for mark in self._missing_text if not mark or mark not in literal]
-        encoded = as_strings(column).dictionary_encode()
-        values = pc.utf8_normalize(
-            pc.utf8_trim(pc.utf8_trim_whitespace(encoded.dictionary), "\0\u200b"), "NFC"
-        )
-        return Levels(encoded.dictionary, _codes(encoded)).renamed(_nulled(values, marks))
+        levels = as_strings(column).dictionary_encode()
+        values = pc.utf8_trim(pc.utf8_trim_whitespace(levels.dictionary), "\0\u200b")
+        return _nulled(pc.utf8_normalize(values, "NFC"), marks).dictionary_encode().take(levels.indices)
 
     def parse(self, values: pa.Array, missing: Sequence[str] | None = None) -> tuple[Floats, Array]:
         """Each value as a number or NaN, and which values are words: neither numbers nor missing."""
@@ -159,9 +123,7 @@ class CellReader:
             _, offsets, text = chunk.buffers()
             if self.decimal == ",":  # a point then groups thousands: it fails here, and `parse` checks it
                 text = pa.py_buffer(text.to_pybytes().translate(_SWAP_MARKS))
-            pieces.append(
-                pa.Array.from_buffers(chunk.type, len(chunk), [present.buffers()[1], offsets, text])
-            )
+            pieces += [pa.Array.from_buffers(chunk.type, len(chunk), [present.buffers()[1], offsets, text])]
         return _floats(pa.chunked_array(pieces))
 
     def _without_marks(self, numbers: Floats) -> Floats:
@@ -172,7 +134,7 @@ class CellReader:
 def _decimal_mark(head: Sequence[pa.Array], delimiter: str | None) -> str | None:
     """The mark that most numbers show, or None if none does. 1,234 and 1.234 show nothing."""
     marked: set[str] = set()
-    for column in filter(_is_text, head[:: 1 + len(head) // 100]):
+    for column in (column for column in head[:: 1 + len(head) // 100] if column.type in _TEXT):
         cells = column[:5000].filter(pc.match_substring_regex(column[:5000], "[.,]"))[:100].to_pylist()
         # Only columns of numbers count, so that a list such as 1,2 in a column of text does not.
         first = [cell.strip() for cell in column[:20].drop_null().to_pylist()] if cells else []

@@ -1,10 +1,8 @@
 """One column of a table: whether it holds numbers, categories, or something that is neither."""
 
-from __future__ import annotations
-
 import re
-from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +13,7 @@ import pyarrow.compute as pc
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import InputError
 from qknn_core.messages import abridged, quoted
-from qknn_core.tables.cells import MISSING_TEXT, CellReader, Levels, fold_value, is_number
+from qknn_core.tables.cells import CellReader, codes_of, fold_value, is_number
 
 _HEAD_ROWS = 10_000
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}|\d\d?:\d\d)([ T:,].*)?$"
@@ -24,77 +22,77 @@ _TWO_NUMBERS = re.compile(r"\d[ \t;|,]+[-+.]?\d")
 _NUMBERS_ALONE = re.compile(r"[-+\d.,eE \t;|]+")
 
 
+@dataclass(eq=False)
 class Column:
     """Each fact is worked out on first use, so a column that is dropped costs nothing and cannot fail."""
 
-    def __init__(self, name: str, cells: pa.Array, lines: Indices, reader: CellReader) -> None:
-        self.name, self.cells, self.lines, self._reader = name, cells, lines, reader
-        self.declared_text = bool(pa.types.is_dictionary(cells.type))
-        self.literal: Collection[str] = ()
+    name: str
+    cells: pa.Array
+    lines: Indices
+    _reader: CellReader
+    literal: Collection[str] = ()  # if any, text is read as written, and none of these marks a missing cell
+    declared_numeric: bool = False
+    imaginary: Floats | None = None  # Arrow holds only the real parts
 
-    def declare_text(self, literal: Collection[str]) -> None:
-        """Read the cells as categories, as they are written. Words in `literal` do not mark missing cells."""
-        self.declared_text, self.literal = True, literal
+    @property
+    def declared_text(self) -> bool:
+        """Whether the file or the user says that these are categories."""
+        return bool(self.literal or pa.types.is_dictionary(self.cells.type))
 
     @cached_property
-    def head(self) -> Column:
+    def head(self) -> "Column":
         """The first rows, which settle most questions about a long column of text at little cost."""
-        if len(self.lines) <= _HEAD_ROWS:
-            return self
-        return Column(self.name, self.cells[:_HEAD_ROWS], self.lines[:_HEAD_ROWS], self._reader)
+        head = replace(self, cells=self.cells[:_HEAD_ROWS], lines=self.lines[:_HEAD_ROWS])
+        return head if len(self.lines) > _HEAD_ROWS else self
 
     @cached_property
-    def levels(self) -> Levels:
+    def levels(self) -> pa.DictionaryArray:
+        """The cells as text: their distinct values, and each row's place among those."""
         return self._reader.levels(self.cells, self.literal)
 
     @cached_property
-    def _plain(self) -> Floats | None:
-        return self._reader.plain_numbers(self.cells)
-
-    @cached_property
     def _parsed(self) -> tuple[Floats, Array]:
-        return self._reader.parse(self.levels.values)
+        return self._reader.parse(self.levels.dictionary)
 
     @cached_property
     def numbers(self) -> Floats | None:
         """The cells as numbers, NaN where missing, or None if some cell is a word."""
-        if self._plain is not None:
-            return self._plain
+        if (plain := self._reader.plain_numbers(self.cells)) is not None:
+            return plain
         if self.head is not self and self.head.numbers is None:
             return None
         numbers, words = self._parsed
-        return None if words.any() else self.levels.spread(numbers, np.nan)
+        return None if words.any() else np.append(numbers, np.nan)[codes_of(self.levels)]
 
     @property
     def is_numeric(self) -> bool:
+        """Whether the cells are numbers, and not declared to be categories."""
         return not self.declared_text and self.numbers is not None
 
     @cached_property
     def missing(self) -> Array:
-        return (
-            np.isnan(self.numbers) if self.is_numeric and self.numbers is not None else self.levels.codes < 0
-        )
+        """Which cells are missing."""
+        return np.asarray(pd.isna(self.numbers) if self.is_numeric else self.levels.is_null())
 
     @cached_property
     def n_present(self) -> int:
+        """How many cells are not missing."""
         return len(self.missing) - int(np.count_nonzero(self.missing))
 
     @cached_property
     def is_whole(self) -> bool:
-        """Whether the column holds whole numbers alone."""
-        numbers = self.numbers
-        if numbers is None:
-            return False
-        return not any((np.trunc(part) != part)[~np.isnan(part)].any() for part in (numbers[:100], numbers))
+        """Whether the column holds whole numbers alone. The first rows can usually say no."""
+        parts = () if self.numbers is None else (self.numbers[:100], self.numbers)
+        return bool(parts) and all(np.array_equal(np.trunc(part), part, equal_nan=True) for part in parts)
 
     @cached_property
     def n_distinct(self) -> int:
-        if self.is_numeric and self.numbers is not None:
-            return len(pd.unique(self.numbers[~self.missing]))
-        return len(self.levels.values)
+        """How many different values there are."""
+        return int(pd.Series(self.numbers).nunique()) if self.is_numeric else len(self.levels.dictionary)
 
     @property
     def is_date(self) -> bool:
+        """Whether nearly all values are dates or times."""
         return not self.is_numeric and not self.declared_text and self._share(_DATE) > 0.9
 
     @property
@@ -103,26 +101,26 @@ class Column:
         if self.is_numeric or self.declared_text:
             return False
         numbers, words = self._parsed
-        counts, parsed = self.levels.counts, ~np.isnan(numbers)
-        if counts[words].sum() <= 0.05 * self.n_present:
+        n_stray = np.count_nonzero(np.append(words, False)[codes_of(self.levels)])
+        if self.declared_numeric or n_stray <= 0.05 * self.n_present:
             return True
         if self.is_date:
             return False
-        stray = self.levels.values.filter(words)[:100].to_pylist()
+        stray = self.levels.dictionary.filter(words)[:100].to_pylist()
         if all(is_number(v) or (_NUMBERS_ALONE.fullmatch(v) and _TWO_NUMBERS.search(v)) for v in stray):
             return True
-        if words.sum() > 10 and self._share(_WITH_UNIT) > 0.9:
-            return True
-        measured = np.count_nonzero(np.trunc(numbers[parsed]) != numbers[parsed]) > 10
-        return bool(measured or (words.sum() <= 10 and parsed.sum() > max(4, words.sum())))
+        measured = np.count_nonzero(numbers % 1 > 0) > 10
+        if words.sum() > 10:
+            return bool(measured or self._share(_WITH_UNIT) > 0.9)
+        return bool(measured or np.isfinite(numbers).sum() > max(4, words.sum()))
 
-    def checked_numbers(self, advice: str = "") -> Floats:
+    def checked_numbers(self, advice: str = "") -> Array:
         """The numbers, or an error that points at the first cell that is not a finite one."""
         if self.numbers is not None and not np.isinf(self.numbers).any():
-            return self.numbers
-        bad = self.levels.spread(self._parsed[1], False) if self.numbers is None else np.isinf(self.numbers)
-        row = int(bad.argmax())
-        value = self.levels.values[self.levels.codes[row]].as_py()
+            return self.numbers if self.imaginary is None else self.numbers + 1j * self.imaginary
+        words = np.append(self._parsed[1], False)[codes_of(self.levels)]
+        row = int((words if self.numbers is None else np.isinf(self.numbers)).argmax())
+        value = self.levels[row].as_py()
         if is_number(value) and "inf" not in value.lower():
             remedy = "Give the decimal mark with --decimal . or --decimal , and write every number that way"
         elif _TWO_NUMBERS.search(value):
@@ -136,33 +134,27 @@ class Column:
 
     def categories(self, notes: list[str]) -> pd.Categorical:
         """The cells as text. A rare respelling, such as `male` among `Male`, is read as the usual one."""
-        if self.literal is MISSING_TEXT:  # asked for as written
-            return categorical(self.levels)
-        values, counts = self.levels.values.to_pylist(), self.levels.counts
-        spellings = defaultdict(list)
-        for place in np.argsort(-counts, kind="stable"):
-            spellings[fold_value(values[place])].append(place)
-        merged, apart = [], []
-        for folded, (usual, *others) in spellings.items():
-            for other in others:
-                # One letter is a code, in which case may well matter.
-                if len(folded) > 1 and 2 * counts[other] <= counts[usual]:
-                    merged.append(f"{quoted(values[other])} as {quoted(values[usual])}")
-                    values[other] = values[usual]
-                elif len(folded) > 1:
-                    apart.append(f"{quoted(values[other])} and {quoted(values[usual])}")
+        values, merged = self.levels.dictionary.to_pylist(), []
+        counts, commonest = np.bincount(codes_of(self.levels) + 1)[1:], dict[str, int]()
+        for place in () if self.literal else np.argsort(-counts, kind="stable"):
+            usual = commonest.setdefault(folded := fold_value(values[place]), place)
+            if usual == place or len(folded) < 2:  # one letter is a code, in which case may well matter
+                continue
+            if 2 * counts[place] > counts[usual]:
+                raise InputError(
+                    f"Column {quoted(self.name)} holds both {quoted(values[place])} and "
+                    f"{quoted(values[usual])}, about equally often. Spell them alike, or use --text on it."
+                )
+            merged.append(f"{quoted(values[place])} as {quoted(values[usual])}")
+            values[place] = values[usual]
         if merged:
             notes.append(f"In {quoted(self.name)}, read {abridged(merged, 5)}.")
-        if apart:
-            raise InputError(
-                f"Column {quoted(self.name)} holds both {abridged(apart, 3)}, about equally often. "
-                "Spell them alike if they are one value, or name the column with --text if they are two."
-            )
-        return categorical(self.levels.renamed(pa.array(values, pa.string())))
+        return self.spelt(values)
+
+    def spelt(self, values: list[str]) -> pd.Categorical:
+        """The cells as categories, with this text for each distinct value. Equal ones merge."""
+        levels = pa.array(values, pa.string()).dictionary_encode().take(self.levels.indices)
+        return pd.Categorical.from_codes(codes_of(levels), pd.Index(levels.dictionary.tolist(), dtype=object))
 
     def _share(self, pattern: str) -> float:
-        return float(pc.mean(pc.match_substring_regex(self.levels.values[:1000], pattern)).as_py() or 0)
-
-
-def categorical(levels: Levels) -> pd.Categorical:
-    return pd.Categorical.from_codes(levels.codes, pd.Index(levels.values.to_pylist(), dtype=object))
+        return float(pc.mean(pc.match_substring_regex(self.levels.dictionary[:1000], pattern)).as_py() or 0)

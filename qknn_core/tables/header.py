@@ -1,11 +1,8 @@
 """Find where a table starts, and its column names, among the first rows of a file or sheet."""
 
-from __future__ import annotations
-
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from qknn_core.errors import InputError
 from qknn_core.messages import quoted
@@ -17,8 +14,7 @@ Record = tuple[int, list[str]]
 """A row's line number, from 1, and its cells."""
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     width: int
     header: list[str] | None
     numeric: frozenset[int]  # the columns that hold mostly numbers
@@ -31,20 +27,8 @@ def extent(cells: Sequence[str]) -> int:
     return next((place for place in range(len(cells), 0, -1) if cells[place - 1].strip()), 0)
 
 
-def column_names(header: Sequence[str]) -> list[str]:
-    """Names that are all different: `column_3` for an empty third one, and `x_2` for a second `x`."""
-    names: dict[str, None] = {}
-    uses: Counter[str] = Counter()
-    for place, cell in enumerate(header, 1):
-        name = stem = " ".join(unicodedata.normalize("NFC", cell).split()) or f"column_{place}"
-        while name in names:
-            uses[stem] += 1
-            name = f"{stem}_{uses[stem] + 1}"
-        names[name] = None
-    return list(names)
-
-
 def find_layout(head: Sequence[Record], has_header: bool | None) -> Layout:
+    """Where the data starts among the first rows, how wide it is, and which row names its columns."""
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in head if extent(cells)]
     if not rows:
         raise InputError("It is empty.")
@@ -54,11 +38,8 @@ def find_layout(head: Sequence[Record], has_header: bool | None) -> Layout:
     body = [cells for cells in later if len(cells) == length]
     width = max(map(extent, body))
     check_size(0, width)
-    numeric = frozenset(
-        place
-        for place, column in enumerate(zip(*body[:30], strict=True))
-        if sum(map(is_number, column)) > sum(map(is_word, column))
-    )
+    columns = enumerate(zip(*body[:30], strict=True))
+    numeric = frozenset(p for p, cells in columns if sum(map(is_number, cells)) > sum(map(is_word, cells)))
     full = [n for n, (_, cells) in enumerate(rows) if _fills(cells, width)] or [len(rows) - 1]
     first = next((n for n in full if _balance(rows[n][1], numeric) > 0), full[-1] if numeric else full[0])
 
@@ -71,16 +52,17 @@ def find_layout(head: Sequence[Record], has_header: bool | None) -> Layout:
     elif fitting:
         chosen = max(fitting, key=lambda n: (len({*rows[n][1]} - {""}), n))
     else:
-        if has_header is None:
-            _check_nothing_names_columns(rows[:first], length)
+        # A header of the wrong width must not pass for a title: the delimiter or the rows are wrong.
+        above = rows[first - 1][1] if first and has_header is None else []
+        names = all(is_word(cell) for cell in above if cell) and extent(above) > 1
+        if names and len(above) != length and not above[0].startswith("#"):
+            raise _misfit(rows[first - 1], length)
         first = first if has_header is None else full[0]
         others = [cells for _, cells in rows[first + 1 :] if len(cells) >= width]
         chosen = first if has_header or _is_header(rows[first], others, numeric) else None
 
     if chosen is None:
-        start = next(
-            n for n, (_, cells) in enumerate(rows) if n == first or not _is_title(cells, width, numeric)
-        )
+        start = next(n for n, (_, cells) in enumerate(rows) if n == first or not _is_title(cells, width))
         return Layout(width, None, numeric, rows[:start], rows[start][0] - 1)
     header = _aligned(rows[chosen], length, body)
     width, last = max(width, extent(header)), chosen
@@ -107,10 +89,9 @@ def _has_label(cells: list[str], numeric: frozenset[int], data: list[Record]) ->
     return any(other[place : place + 1] == [cell] for place, cell in texts for _, other in data)
 
 
-def _is_title(cells: list[str], width: int, numeric: frozenset[int]) -> bool:
-    if not is_word(cells[0]):
-        return False
-    return len(cells) < width or extent(cells) == 1 < width or cells[0].endswith(":") or cells[0][0] == "#"
+def _is_title(cells: list[str], width: int) -> bool:
+    short = len(cells) < width or extent(cells) == 1 < width
+    return is_word(cells[0]) and (short or cells[0].endswith(":") or cells[0][0] == "#")
 
 
 def _uncommented(cells: list[str], length: int) -> list[str]:
@@ -118,14 +99,6 @@ def _uncommented(cells: list[str], length: int) -> list[str]:
     if cells[0] == "#":
         return cells[1:] if len(cells) > length else cells
     return [cells[0].removeprefix("# "), *cells[1:]]
-
-
-def _check_nothing_names_columns(above: list[Record], length: int) -> None:
-    """A header of the wrong width must not pass for a title: the delimiter or the rows are wrong."""
-    if above and len(cells := above[-1][1]) not in (1, length) and extent(cells) > 1:
-        names = all(is_word(cell) for cell in cells if cell) and not cells[0].startswith("#")
-        if names:
-            raise _misfit(above[-1], length)
 
 
 def _misfit(row: Record, length: int) -> InputError:
@@ -136,10 +109,10 @@ def _misfit(row: Record, length: int) -> InputError:
 
 
 def _aligned(row: Record, length: int, body: list[list[str]]) -> list[str]:
+    """The header with a name for each column. R writes none above its row names."""
     header, width = _uncommented(row[1], length), max(map(extent, body))
     if len(header) >= width:
         return header
-    # R writes no name above its row names.
     row_names = {cells[0] for cells in body}
     if len(row_names) < len(body) or not all(name.isdigit() or is_word(name) for name in row_names):
         raise _misfit(row, length)

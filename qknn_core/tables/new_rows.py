@@ -1,7 +1,6 @@
 """Read new rows for a fitted model, a block at a time, with the file's columns matched to the model's."""
 
-from __future__ import annotations
-
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,19 +9,17 @@ from itertools import chain
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
 from qknn_core.messages import abridged, counted, listed, quoted
 from qknn_core.tables import roles
 from qknn_core.tables.cells import CellReader, as_strings, fold_value
-from qknn_core.tables.columns import Column, categorical
-from qknn_core.tables.formats import blaming, open_source
-from qknn_core.tables.names import fold, locate_all, named
+from qknn_core.tables.columns import Column
+from qknn_core.tables.formats import open_source
+from qknn_core.tables.names import LABEL_NAMES, fold, locate_all, place_of
 from qknn_core.tables.options import FileOptions
-from qknn_core.tables.rows import Block, Source
+from qknn_core.tables.source import Block, Source, naming_file
 
 
 @dataclass(frozen=True)
@@ -41,92 +38,85 @@ class Expected:
 class NewRows:
     """Yields each block's id columns and features, in the file's order. `notes` is complete at the end."""
 
-    def __init__(
-        self, path: Path, options: FileOptions, expected: Expected, chosen: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, path: Path, options: FileOptions, expected: Expected, chosen: Sequence[str]) -> None:
         self._path, self._options, self._expected, self._chosen = path, options, expected, chosen
         self._gaps: Counter[str] = Counter()
         self._unseen: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.notes: list[str] = []
 
     def __iter__(self) -> Iterator[tuple[dict[str, list[str]], pd.DataFrame]]:
-        with blaming(self._path):
+        with naming_file(self._path):
             source, first, blocks = self._open(self._options)
             reader, self.notes = CellReader(first.columns, self._options, source.delimiter), source.notes
             for block in chain([first], blocks):
-                pieces = zip(source.names, block.columns, strict=True)
-                columns = [Column(name, cells, block.lines, reader) for name, cells in pieces]
+                columns = source.columns([block], reader)
                 if block is first:
-                    features, ids = self._match(columns, source.has_header)
+                    features, ids = self._match(columns, source)
                 values = {n: self._values(columns[place], n) for n, place in enumerate(features)}
                 frame = pd.DataFrame(values).set_axis(self._expected.features or list(values), axis=1)
-                yield {source.names[place]: _as_written(columns[place]) for place in ids}, frame
+                texts = {source.names[place]: as_strings(columns[place].cells).tolist() for place in ids}
+                yield {name: [(cell or "").strip() for cell in cells] for name, cells in texts.items()}, frame
         if gaps := [f"{quoted(name)} ({count:,})" for name, count in self._gaps.items()]:
             self.notes.append(f"Missing cells, imputed from the training rows: {abridged(gaps)}.")
         for name, unseen in self._unseen.items():
-            self.notes.append(
-                f"Values of {quoted(name)} that the model has no column for: {listed(unseen, 5)}."
-            )
+            self.notes.append(f"In {quoted(name)}, the model has no column for: {listed(unseen, 5)}.")
 
     def _open(self, options: FileOptions) -> tuple[Source, Block, Iterator[Block]]:
-        source = open_source(self._path, options, whole=False)
-        blocks = (block for block in source.blocks if len(block.lines))
-        if (first := next(blocks, None)) is None:
-            raise InputError("It has no rows of data. If its only line is data, use --no-header.")
+        wanted = self._expected.features or [""] * self._expected.n_features
+        source = open_source(self._path, options, self._chosen, wanted)
+        first = next(blocks := source.rows())
         # Names that are numbers, such as wavelengths, pass for data unless one knows them.
         unsure = not source.has_header and options.header is None and self._expected.features
         if unsure and {str(cells[0]).strip() for cells in first.columns}.issuperset(unsure):
             return self._open(replace(options, header=True))
         return source, first, blocks
 
-    def _match(self, columns: list[Column], has_header: bool) -> tuple[list[int], list[int]]:
+    def _match(self, columns: list[Column], source: Source) -> tuple[list[int], list[int]]:
         """The places in the file of the model's features, in its order, and of the row ids."""
-        expected, names = self._expected, [column.name for column in columns]
-        unnamed = expected.features is None or all(n.startswith("column_") for n in expected.features)
-        if self._chosen:
-            features, known_ids = locate_all(self._chosen, names, "--features"), []
-        elif expected.features and has_header and not (unnamed and expected.features[0] not in names):
-            features, known_ids = _by_name(expected.features, names), [named(n, names) for n in expected.ids]
+        expected, names = self._expected, source.names
+        unnamed = all(re.fullmatch(r"(column|index)_\d+", name) for name in expected.features or ())
+        known_ids = [place_of(name, names) for name in expected.ids]
+        if chosen := [item for item in self._chosen if item != source.variable]:
+            features = locate_all(chosen, names, "--features")
+        elif expected.features and source.has_header and not (unnamed and expected.features[0] not in names):
+            features = _by_name(expected.features, names)
         else:
-            features, known_ids = self._by_position(columns, has_header)
-            self.notes.append(
-                f"Matched by position (--features overrides this): {listed(names[p] for p in features)}."
-            )
+            features, known_ids = self._by_position(columns, source)
+            taken = listed(names[place] for place in features)
+            self.notes.append(f"Matched by position (--features overrides this): {taken}.")
         if len(features) != expected.n_features:
             raise InputError(
                 f"The model takes {counted(expected.n_features, 'feature')}, and {len(features):,} of the "
                 "file's columns fit. List the right ones, in the model's order, with --features."
             )
-        trained, used = {fold(name) for name in expected.columns}, set(features)
-        ids = [
-            place
-            for place, column in enumerate(columns)
-            if place in known_ids
-            or (
-                place not in used and fold(column.name) not in trained and roles.is_row_id(column, place == 0)
-            )
-            or (place not in used and roles.has_id_name(column.name) and column.name != expected.target)
-        ]
-        return features, ids
+        others, trained = set(range(len(names))) - set(features), {fold(name) for name in expected.columns}
+        new = [p for p in others if fold(names[p]) not in trained and not source.features]
+        guessed = [p for p in new if roles.is_row_id(columns[p], p == 0)]
+        so_named = [p for p in others if roles.has_id_name(names[p]) and names[p] != expected.target]
+        return features, sorted({*guessed, *so_named, *others.intersection(known_ids)})
 
-    def _by_position(self, columns: list[Column], has_header: bool) -> tuple[list[int], list[int | None]]:
+    def _by_position(self, columns: list[Column], source: Source) -> tuple[list[int], list[int | None]]:
         """The file is laid out as in training, with or without the target, or holds features alone."""
-        expected = self._expected
-        for layout in (expected.columns, [name for name in expected.columns if name != expected.target]):
-            if len(layout) == len(columns) and expected.features:
-                return [layout.index(n) for n in expected.features], [layout.index(n) for n in expected.ids]
-        if len(columns) == expected.n_features or expected.columns:
-            return list(range(len(columns))), []
-        kept = [column for column in columns if not roles.is_row_id(column, column is columns[0])]
-        if len(kept) == expected.n_features + 1:
+        expected, inputs = self._expected, set(source.features)
+        labels = [c for c in columns if c.name == source.target or fold(c.name) in LABEL_NAMES]
+        places = [p for p, c in enumerate(columns) if c not in labels and (c.name in inputs or not inputs)]
+        unlabelled = [name for name in expected.columns if name != expected.target]
+        for layout in [unlabelled] if labels else [expected.columns, unlabelled]:
+            if len(layout) == len(places) and expected.features:
+                place = dict(zip(layout, places, strict=True))
+                return [place[name] for name in expected.features], [place[name] for name in expected.ids]
+        if len(places) == expected.n_features or expected.columns:
+            return places, []
+        kept = [p for p in places if not roles.is_row_id(columns[p], p == 0)]
+        if len(kept) == expected.n_features + 1 and not labels:
             with suppress(InputError):
-                kept.remove(roles.choose_target(kept, has_header)[0])
-        return [columns.index(column) for column in kept], []
+                target, _ = roles.choose_target([columns[p] for p in kept], source.has_header)
+                kept.remove(columns.index(target))
+        return kept, []
 
     def _values(self, column: Column, feature: int) -> Array | pd.Categorical:
         known = self._expected.categories.get(feature)
-        if known is not None:
-            column.declare_text(known)
+        column.literal = () if known is None else [*known, ""]
         values = column.checked_numbers() if known is None else self._respelt(column, known)
         if gaps := len(column.lines) - column.n_present:
             if not self._expected.imputes:
@@ -140,27 +130,20 @@ class NewRows:
     def _respelt(self, column: Column, known: list[str]) -> pd.Categorical:
         """The column's text, spelt as in training."""
         usual, exact = {fold_value(value): value for value in reversed(known)}, set(known)
-        values = column.levels.values.to_pylist()
-        for place, value in enumerate(values):
-            if value not in exact:
-                # A spreadsheet or pandas may have turned the code 3 into 3.0.
-                values[place] = usual.get(fold_value(value)) or usual.get(value.removesuffix(".0"), value)
-                if values[place] not in exact and len(self._unseen[column.name]) < 100:
-                    self._unseen[column.name][value] = None
-        return categorical(column.levels.renamed(pa.array(values, pa.string())))
+        values = column.levels.dictionary.tolist()
+        # A spreadsheet or pandas may have turned the code 3 into 3.0.
+        values = [v if v in exact else usual.get(fold_value(v.removesuffix(".0")), v) for v in values]
+        if (unseen := [v for v in values if v not in exact]) and len(self._unseen[column.name]) < 100:
+            self._unseen[column.name] |= dict.fromkeys(unseen)
+        return column.spelt(values)
 
 
 def _by_name(features: list[str], names: list[str]) -> list[int]:
     exact = {name: place for place, name in enumerate(names)}
-    places = [exact[name] if name in exact else named(name, names) for name in features]
+    places = [exact[name] if name in exact else place_of(name, names) for name in features]
     if absent := [name for name, place in zip(features, places, strict=True) if place is None]:
         raise InputError(
             f"The model needs {listed(absent)}, and the file has only {listed(names, 40)}. Add or rename "
             "the columns, or list the ones to use, in the model's order, with --features."
         )
     return list(dict.fromkeys(place for place in places if place is not None))
-
-
-def _as_written(column: Column) -> list[str]:
-    cells: list[str] = pc.utf8_trim_whitespace(as_strings(column.cells)).fill_null("").to_pylist()
-    return cells

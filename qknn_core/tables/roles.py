@@ -1,9 +1,6 @@
 """Which column is the label, and which only name the rows."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,22 +10,23 @@ from qknn_core.tables.columns import Column
 from qknn_core.tables.names import LABEL_NAMES, fold
 
 _ID_NAME = re.compile(
-    r"(?i:(.*[\s_.\-])?(id|uuid|guid|identifier)|id[\s_.\-].*|(row|sample|patient|user|customer|case)id"
-    r"|unnamed: 0|__index_level_\d+__)|.*[a-z](Id|ID)"
+    r"(?i:(.*[\s_.\-])?(id|uuid|guid|identifier|id[\s_.\-]?(number|num|no|nr|code))|id[\s_.\-].*"
+    r"|(row|sample|patient|user|customer|case)id|unnamed: 0|__index_level_\d+__)"
+    r"|.*[a-z](Id|ID)(Number|Num|No|Nr|Code)?|(ID|Id|id)[A-Z][a-z]{2}.*"
 )
 # These can name a measurement too (NO, refractive index), so the values must agree.
-_SERIAL_NAME = re.compile(
-    r"(?i)#|index|idx|key|row(names?)?|sample|(.*[\s_.])?(no|nr|num|number)\.?|column_1"
-)
+_SERIAL_NAME = re.compile(r"(?i)#|index|idx|key|row(names?)?|sample|(.*[\s_.])?(no|nr|num)\.?|.*number\.?")
 _CLASS_NAMES = set(LABEL_NAMES) - {"target", "outcome"}
 _MOST_WHOLE_CLASSES = 30
 
 
 def has_id_name(name: str) -> bool:
+    """Whether a column is named like `id`, `patient_id` or `IDNumber`."""
     return bool(_ID_NAME.fullmatch(name)) and fold(name) not in LABEL_NAMES
 
 
 def is_row_id(column: Column, first: bool) -> bool:
+    """Whether the name or the values say that a column only tells rows apart."""
     if has_id_name(column.name):
         return True
     if not column.is_numeric:
@@ -57,22 +55,19 @@ def is_continuous(column: Column) -> bool:
         return column.is_mostly_numbers and column.n_distinct > _MOST_WHOLE_CLASSES
     if not column.is_whole:
         return True
-    seldom_repeats = column.n_distinct > max(5, column.n_present / 2)
-    return seldom_repeats or (
-        column.n_distinct > _MOST_WHOLE_CLASSES and fold(column.name) not in _CLASS_NAMES
-    )
+    many = column.n_distinct > _MOST_WHOLE_CLASSES and fold(column.name) not in _CLASS_NAMES
+    return many or column.n_distinct > max(5, column.n_present / 2)
 
 
-def choose_target(columns: Sequence[Column], has_header: bool) -> tuple[Column, str]:
+def choose_target(columns: list[Column], has_header: bool, declared: str | None = None) -> tuple[Column, str]:
     """The one column that is clearly the label, and why. `columns` holds no row ids."""
+    if marked := [column for column in columns if column.name == declared]:
+        return marked[0], "the file's layout says so"
     named = [column for column in columns if fold(column.name) in LABEL_NAMES]
     if len(named) == 1:
         return named[0], "it is named as one"
-    columns = [
-        c
-        for c in columns
-        if (c.head.n_distinct > 1 or c.n_distinct != 1) and (c.n_present or not c.name.startswith("column_"))
-    ]
+    varied = [column for column in columns if column.head.n_distinct > 1 or column.n_distinct != 1]
+    columns = [column for column in varied if column.n_present or not column.name.startswith("column_")]
     candidates = [c for c in columns if not is_continuous(c) and c.n_distinct > 1 and not c.is_date]
     at_ends = [column for column in candidates if column in (columns[0], columns[-1])]
     if at_ends and not named:

@@ -1,74 +1,43 @@
 """Tell a table's rows from the notes, totals and blank lines among them, and account for each."""
 
-from __future__ import annotations
-
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from traceback import format_exception_only
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
-from qknn_core.messages import counted, quoted
+from qknn_core.messages import abridged, counted, quoted
 from qknn_core.tables.cells import is_word
-from qknn_core.tables.header import Layout, Record, column_names, extent
+from qknn_core.tables.header import Layout, Record, extent
+from qknn_core.tables.names import column_names
+from qknn_core.tables.source import Block, Source
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
-class Block(NamedTuple):
-    """Some consecutive rows: an Arrow array for each column, and each row's line number."""
-
-    columns: list[pa.Array]
-    lines: Indices
-
-
-@dataclass
-class Source:
-    """An open table. `notes` is complete once `blocks` is used up."""
-
-    names: list[str]
-    blocks: Iterator[Block]
-    has_header: bool = True
-    notes: list[str] = field(default_factory=list)
-    delimiter: str | None = None
-
-
-@contextmanager
-def parsing(kind: str) -> Iterator[None]:
-    """Around a library's parser, each of which has many errors of its own for a damaged file."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        # Unlike str, this copes with an error whose own message fails, as the ARFF parser's can.
-        cause = "".join(format_exception_only(error)).strip().splitlines()[0]
-        raise InputError(f"It cannot be read as {kind}, and may be cut off or damaged: {cause!r}.") from error
+def _described(record: Record) -> str:
+    return f"line {record[0]}: {quoted(' '.join(record[1]).strip())}"
 
 
 class RowSorter:
     """Collects the data rows. An odd row waits: it is a note if the table ends there, and else data."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, delimiter: str | None = None) -> None:
+        self.layout, self.delimiter = layout, delimiter
         self.notes: list[str] = []
         self.waiting: list[Record] = []
-        self._skipped: list[Record] = list(layout.above[:1])
-        self._n_skipped = len(layout.above)
+        self._skipped = [_described(record) for record in layout.above]
         self._n_empty = 0
-        self._gaps: set[int] = set()
+        self._first_gap = math.inf  # the first blank line after the last row of data
 
-    def source(self, blocks: Iterator[Block], delimiter: str | None = None) -> Source:
+    def source(self, blocks: Iterator[Block]) -> Source:
+        """The table of these blocks, and of any rows still waiting at their end."""
         header = self.layout.header
         names = column_names(header or [""] * self.layout.width)
         if header is None:
             self.notes.append(f"No header row: the columns are called column_1 to {names[-1]}.")
-        return Source(names, self._accounted(blocks), header is not None, self.notes, delimiter)
+        return Source(names, self._accounted(blocks), header is not None, self.notes, self.delimiter)
 
     def is_odd(self, cells: Sequence[str]) -> bool:
         """Whether a row that holds something may be other than data."""
@@ -78,21 +47,21 @@ class RowSorter:
         return first.lower().rstrip(":") in _TOTALS or (width > 1 and extent(cells) == 1 and is_word(first))
 
     def block(self, records: Iterable[Record]) -> Block:
+        """The rows of data among some consecutive records."""
         kept: list[Record] = []
         for line, cells in records:
+            if self.delimiter == "\t" and extent(cells) > self.layout.width:  # tabs doubled to line cells up
+                cells = [cell for cell in cells if cell.strip()]
             if not extent(cells):
                 self._n_empty += len(cells) > 1
-                self._gaps.add(line)
+                self._first_gap = min(self._first_gap, line)
             elif self._is_remark(cells):
-                self._skip((line, cells))
+                self._skipped.append(_described((line, cells)))
             elif self.is_odd(cells):
                 self.waiting.append((line, cells))
             else:
-                if self.waiting:
-                    kept += map(self._checked, self.waiting)
-                    self.waiting.clear()
-                self._gaps.clear()
-                kept.append((line, cells))
+                kept += [*map(self._checked, self.waiting), (line, cells)]
+                self.waiting, self._first_gap = [], math.inf
         return self._packed(kept)
 
     def _is_remark(self, cells: Sequence[str]) -> bool:
@@ -104,31 +73,17 @@ class RowSorter:
 
     def _is_footer(self, line: int, cells: Sequence[str]) -> bool:
         first = cells[0].strip()
-        set_apart = line > min(self._gaps, default=line) or 0 in self.layout.numeric or ":" in first
+        set_apart = line > self._first_gap or 0 in self.layout.numeric or ":" in first
         return is_word(first) and (set_apart or len(cells) == 1 or first.lower() in _TOTALS)
 
     def _accounted(self, blocks: Iterator[Block]) -> Iterator[Block]:
         yield from blocks
-        kept = []
-        for record in self.waiting:
-            if self._is_footer(*record):
-                self._skip(record)
-            else:
-                kept.append(self._checked(record))
-        yield self._packed(kept)
-        if self._n_skipped:
-            examples = "; ".join(f"line {n}: {quoted(' '.join(cells).strip())}" for n, cells in self._skipped)
-            more = "; ..." if self._n_skipped > len(self._skipped) else ""
-            self.notes.append(
-                f"Skipped {counted(self._n_skipped, 'line')} outside the table ({examples}{more})."
-            )
+        yield self._packed([self._checked(row) for row in self.waiting if not self._is_footer(*row)])
+        if skipped := self._skipped + [_described(row) for row in self.waiting if self._is_footer(*row)]:
+            count = counted(len(skipped), "line")
+            self.notes.append(f"Skipped {count} outside the table ({abridged(skipped, 3)}).")
         if self._n_empty:
             self.notes.append(f"Skipped {counted(self._n_empty, 'empty row')}.")
-
-    def _skip(self, record: Record) -> None:
-        self._n_skipped += 1
-        if len(self._skipped) < 3:
-            self._skipped.append(record)
 
     def _checked(self, record: Record) -> Record:
         (line, cells), width = record, self.layout.width
@@ -141,7 +96,5 @@ class RowSorter:
         return record
 
     def _packed(self, records: list[Record]) -> Block:
-        columns = [
-            pa.array([cells[p] for _, cells in records], pa.string()) for p in range(self.layout.width)
-        ]
+        columns = [pa.array([row[p] for _, row in records], pa.string()) for p in range(self.layout.width)]
         return Block(columns, np.array([line for line, _ in records], dtype=np.intp))

@@ -1,7 +1,5 @@
 """A data set, ready to learn from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,22 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qknn_core.circuit.arrays import Array, Floats, Indices, slices
+from qknn_core.circuit.arrays import Array, Indices, slices
 from qknn_core.errors import InputError
 from qknn_core.messages import counted, quoted
 
 
-def has_two_values(numbers: Floats) -> bool:
-    """Whether there are exactly two, missing cells aside. The first rows can usually say no."""
+def has_two_values(numbers: Array) -> bool:
+    """Whether there are exactly two real values, missing cells aside. The first rows can usually say no."""
     counts = (len(pd.unique(part[~np.isnan(part)])) for part in (numbers[:100], numbers))
-    return next(counts) <= 2 and next(counts) == 2
+    return np.isrealobj(numbers) and next(counts) <= 2 and next(counts) == 2
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """Features and a target, with a line in `notes` for each decision that was made in reading them.
 
-    `X` is an array of floats with NaN for missing cells, or a DataFrame if some feature is text.
+    `X` is an array of real or complex numbers with NaN for gaps, or a DataFrame if some feature is text.
     `continuous` says that `y` is a quantity and not classes. `columns` are all of the file's columns,
     `id_names` those that name its rows, and `missing_marks` the user's own marks for missing cells.
     """
@@ -53,9 +51,10 @@ class Table:
 
     @cached_property
     def _hashes(self) -> Array:
-        hashes = np.zeros(len(self.X), dtype=np.uint64)
-        for cells in self.X.T if isinstance(self.X, np.ndarray) else (self.X[name] for name in self.X):
-            numbers = np.asarray(cells.cat.codes if isinstance(cells.dtype, pd.CategoricalDtype) else cells)
+        hashes, X = np.zeros(len(self.X), dtype=np.uint64), self.X
+        if not isinstance(X, np.ndarray):
+            X = np.array([X[name].cat.codes if X[name].dtype == "category" else X[name] for name in X]).T
+        for numbers in [*X.real.T, *X.imag.T] if np.iscomplexobj(X) else X.T:
             for piece in slices(len(hashes), 2**14):  # small enough to stay in cache
                 mixed = hashes[piece]
                 mixed ^= np.add(numbers[piece], 0.0, dtype=float).view(np.uint64)  # -0.0 becomes 0.0
@@ -67,15 +66,15 @@ class Table:
     @cached_property
     def needs_encoding(self) -> bool:
         """Whether there are gaps, text or yes/no columns, so that a model belongs in `with_encoding`."""
-        if not isinstance(self.X, np.ndarray):
-            return True
-        return bool(np.isnan(self.X).any()) or any(has_two_values(column) for column in self.X.T)
+        X = self.X
+        return not isinstance(X, np.ndarray) or bool(np.isnan(X).any()) or any(map(has_two_values, X.T))
 
     def take(self, rows: Indices) -> Any:
         """Some rows of `X`."""
         return self.X.take(rows, axis=0)
 
     def require_classes(self) -> None:
+        """Refuse a continuous target."""
         if self.continuous:
             raise InputError(
                 f"The target {quoted(self.target)} is continuous ({len(np.unique(self.y)):,} values), and "

@@ -33,6 +33,11 @@ FORMS = {
     "bars": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(",", " "),
     "aligned with spaces": FRAME.to_string(index=False),
+    "a doubled tab": CLEAN.replace(",", "\t").replace("\telm", "\t\telm", 1),
+    "runs of tabs": CLEAN.replace(",", "\t").replace("\telm", "\t\telm").replace("\tash", "\t\t\tash"),
+    "spaces and then a tab": re.sub(",(?=[a-z]+$)", "\t", CLEAN, flags=re.M).replace(",", "   "),
+    "single quotes": QUOTED.replace('"', "'"),
+    "single quotes and spaces": QUOTED.replace('"', "'").replace(",", ", "),
     "decimal commas": EUROPEAN,
     "decimal commas and tabs": EUROPEAN.replace(";", "\t"),
     "quoted decimal commas": QUOTED.replace(".", ","),
@@ -115,6 +120,16 @@ def test_a_header_of_numbers_is_not_data(tmp_path, header):
 def test_a_table_of_text_alone(tmp_path, header):
     table = read(tmp_path, header + "big,red,yes\nsmall,blue,no\nsmall,red,no\n" * 4, target="last")
     assert table.X.shape == (12, 2)
+
+
+def test_an_empty_cell_between_tabs_is_missing(tmp_path):
+    text = "a b\tc\tclass\n1.5\t\tred oak\n2.5\t\t3.5\telm\n" + "4.5\t5.5\telm\n" * 4
+    np.testing.assert_array_equal(read(tmp_path, text).X[:2], [[1.5, np.nan], [2.5, 3.5]])
+
+
+def test_single_quotes_hold_a_delimiter_and_apostrophes_stay(tmp_path):
+    table = read(tmp_path, CLEAN.replace("oak", "'oak, red'").replace("elm", "o'elm 'n' co"))
+    assert table.y[:2].tolist() == ["oak, red", "o'elm 'n' co"]
 
 
 def test_skipped_lines_are_noted(tmp_path):

@@ -109,6 +109,8 @@ def test_rows_without_a_label_are_left_out_aloud(read):
         ("patient_id", [1, 2] * 20),
         ("PassengerId", RNG.integers(10**6, size=40)),
         ("Sample code number", RNG.integers(10**6, size=40)),
+        *((name, [1, 2] * 20) for name in ("IDNumber", "id_no", "idnum", "PatientIDNumber", "IdPatient")),
+        ("SerialNumber", np.arange(40) * 37 % 101),
         ("n", RNG.permutation(40)),
         ("visit", np.arange(40) ** 2),
         ("who", [f"person {n}" for n in range(40)]),
@@ -125,10 +127,18 @@ def test_ids_and_dates_are_not_features_unless_asked_for(read, name, values):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("acid", SIZE), ("refractive index", SIZE), ("NO", SIZE), ("income", RNG.integers(10**6, size=40))],
+    [
+        ("acid", SIZE),
+        ("IDH1", SIZE),
+        ("Idle", SIZE),
+        ("AtomicNumber", [1, 2, 3, 4] * 10),
+        ("refractive index", SIZE),
+        ("NO", SIZE),
+        ("income", RNG.integers(10**6, size=40)),
+    ],
 )
 def test_a_measurement_is_not_an_id(read, name, values):
-    assert read({name: values, "size": SIZE, "kind": KIND}).feature_names == [name, "size"]
+    assert read({name: values, "size": SIZE, "kind": KIND}, "kind").feature_names == [name, "size"]
 
 
 def test_drop_and_features(read):

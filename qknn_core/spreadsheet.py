@@ -1,7 +1,5 @@
 """CSV output in which users' text stays text."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Iterable

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from qknn_core.tables import as_text, write_csv
+from qknn_core.spreadsheet import as_text, write_csv
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\tx", "\uff1d1"])
