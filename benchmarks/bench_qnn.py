@@ -7,6 +7,7 @@ import pennylane as qml
 
 from harness import row, section, synthetic, timed
 from qknn_core import QNNClassifier
+from qknn_core.execution import Executor
 
 
 def on_pennylane(device, method, X, y, weights):
@@ -31,8 +32,8 @@ def main():
         y = np.minimum(y, 1)
         model = QNNClassifier(3, reupload=False, max_iter=1, scaler=None, random_state=0).fit(X, y)
         model.readout_, model.intercept_ = np.eye(1), np.zeros(1)
-        lab, network = model._lab("fit", X), model._network()
-        step = partial(model._loss_and_gradient, model._packed(), lab, network, network.table(lab, X), y)
+        lab, network = Executor(model.run_config(), "fit", X), model._network()
+        step = partial(model._loss_and_gradient, model._packed(), lab, network, network.table(lab.rng, X), y)
         ours, (_, gradient) = timed(step)
         for device, method in (("default.qubit", "backprop"), ("lightning.qubit", "adjoint")):
             theirs, expected = timed(partial(on_pennylane, device, method, X, y, model.weights_), patience=3)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qknn_core.estimators.granular import GranularBalls as GranularBalls
     from qknn_core.estimators.granular import QGBkNNClassifier as QGBkNNClassifier
+    from qknn_core.estimators.index import NeighborIndex as NeighborIndex
     from qknn_core.estimators.kernel import QuantumKernel as QuantumKernel
     from qknn_core.estimators.neighbors import QKNNClassifier as QKNNClassifier
     from qknn_core.estimators.neighbors import QKNNRegressor as QKNNRegressor
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "ChiSquareSelector": "estimators.selection",
     "GranularBalls": "estimators.granular",
+    "NeighborIndex": "estimators.index",
     "QGBkNNClassifier": "estimators.granular",
     "QKNNClassifier": "estimators.neighbors",
     "QKNNRegressor": "estimators.neighbors",

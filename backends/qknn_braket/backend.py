@@ -15,8 +15,8 @@ from qknn_braket.translation import NAMES, braket_angle, labels_of, template
 from qknn_core.circuit import Channel, Circuit, Operation, Slot, decompose
 from qknn_core.circuit.arrays import Array, Bits, Complexes, Floats
 from qknn_core.errors import InputError
-from qknn_core.execution.runner import DRAWN
 from qknn_core.interfaces import import_extra, sample_bits
+from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.device import DeviceLimits
 from qknn_core.interfaces.simulator import BatchedSimulator, mixed, vectors_of
 

@@ -15,8 +15,8 @@ from qknn_cirq.translation import KEY, template
 from qknn_core.circuit import Circuit, Resources
 from qknn_core.circuit.arrays import Array, Bits, Complexes, Floats
 from qknn_core.circuit.binding import Inputs
-from qknn_core.execution.runner import DRAWN
 from qknn_core.interfaces import import_extra
+from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.device import DeviceLimits
 from qknn_core.interfaces.simulator import BatchedSimulator
 

@@ -10,8 +10,8 @@ import numpy as np
 from qknn_core.circuit import Circuit, Part, independent_parts
 from qknn_core.circuit.arrays import Array, Complexes, Floats, slices
 from qknn_core.errors import TooWideError
-from qknn_core.execution.runner import DRAWN
 from qknn_core.interfaces import Neighbors, States, StateSimulator, outcome_probabilities, sample_bits
+from qknn_core.interfaces.backend import DRAWN, TaskSize
 from qknn_core.interfaces.gradients import Differentiator, LossSlopes
 from qknn_native import adjoint, chain, density, euclidean, fusion, plain, product, trajectories
 from qknn_native.folding import folded
@@ -42,6 +42,14 @@ class NativeBackend(StateSimulator, Differentiator):
     def draws_shots(self) -> bool:
         # Shots drawn from an average of trajectories would all share its error.
         return not self.reference and self.trajectories is None
+
+    @property
+    def threaded(self) -> bool:
+        return not self.reference
+
+    @property
+    def task_size(self) -> TaskSize:
+        return super().task_size if self.reference else TaskSize(2**14, 2**17, least_rows=8)
 
     def pack_qubits(self, circuit: Circuit) -> int:
         return 1

@@ -14,8 +14,8 @@ import numpy as np
 from qknn_core.circuit import Circuit, Gate
 from qknn_core.circuit.arrays import Array, Bits, Complexes, Floats
 from qknn_core.errors import InputError, PluginError
-from qknn_core.execution.runner import DRAWN
 from qknn_core.interfaces import import_extra
+from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.device import DeviceLimits
 from qknn_core.interfaces.simulator import UNKNOWN_WIDTH, BatchedSimulator, for_each_row, mixed, vectors_of
 from qknn_pennylane.translation import operations

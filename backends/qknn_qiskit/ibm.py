@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
-import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, Self
@@ -15,14 +15,12 @@ from qknn_core.circuit import Circuit, Resources, Slot
 from qknn_core.circuit.arrays import Array, Bits, Floats
 from qknn_core.circuit.binding import Inputs
 from qknn_core.errors import BackendError, InputError
-from qknn_core.execution.journal import OPEN_STATES, Journal
 from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.device import DeviceLimits, JobQueue, JobStatus, Placed
 from qknn_core.interfaces.remote import RemoteBackend
 from qknn_qiskit.translation import template
 
 _EXECUTIONS_PER_JOB = 10_000_000
-_STICKY_SECONDS = 7 * 24 * 3600
 _ADDRESS = "ibm:device="
 
 
@@ -35,6 +33,7 @@ class IBMBackend(RemoteBackend):
 
     name = extra = "ibm"
     modules = ("qiskit", "qiskit_ibm_runtime")
+    _last_used = ""
 
     @classmethod
     def adopt(cls, device: object) -> Self | None:
@@ -45,6 +44,15 @@ class IBMBackend(RemoteBackend):
         _runtime()
         known = isinstance(self.device, str | None) or _is_real(self.device) or _is_fake(self.device)
         self.require(known, "device", "a device's name, or one of Qiskit Runtime's backends")
+
+    def resume(self, addresses: Sequence[str]) -> None:
+        own = [address.removeprefix(_ADDRESS) for address in addresses if address.startswith(_ADDRESS)]
+        if self.device is None and own and not self._last_used:
+            self._last_used = own[-1]
+
+    @property
+    def is_billable(self) -> bool:
+        return self.device is None or super().is_billable
 
     @property
     def limits(self) -> DeviceLimits:
@@ -88,7 +96,7 @@ class IBMBackend(RemoteBackend):
 
     @property
     def _device(self) -> Any:
-        return _connect(self.device) if isinstance(self.device, str | None) else self.device
+        return _connect(self.device, self._last_used) if isinstance(self.device, str | None) else self.device
 
 
 @dataclass
@@ -136,7 +144,7 @@ def _is_fake(device: object) -> bool:
 
 
 @cache
-def _connect(name: str | None) -> Any:
+def _connect(name: str | None, last_used: str) -> Any:
     """Once for each process, so that every fold and every plan meets the same device."""
     if name and name.startswith("fake_"):
         members = vars(_runtime(".fake_provider")).values()
@@ -146,7 +154,7 @@ def _connect(name: str | None) -> Any:
         return fakes[name]()
     try:
         service = _runtime().QiskitRuntimeService()
-        return service.backend(name) if name else _least_busy(service)
+        return service.backend(name) if name else _least_busy(service, last_used)
     except _runtime(".accounts").AccountNotFoundError as error:
         raise InputError(
             "No IBM Quantum account is saved. Save one with QiskitRuntimeService.save_account(...), or try "
@@ -159,16 +167,9 @@ def _connect(name: str | None) -> Any:
         raise BackendError(f"IBM Quantum could not be reached: {error}") from error
 
 
-def _least_busy(service: Any) -> Any:
+def _least_busy(service: Any, last_used: str) -> Any:
     """Stay with the device of recent jobs: on another, a resumed run would pay for them again."""
-    with Journal.existing() as journal:
-        recent = [
-            entry.backend.removeprefix(_ADDRESS)
-            for entry in journal.entries()
-            if entry.backend.startswith(_ADDRESS)
-            and (entry.state in OPEN_STATES or entry.created > time.time() - _STICKY_SECONDS)
-        ]
-    kept = [device for device in service.backends() if device.name == recent[-1]] if recent else []
+    kept = [device for device in service.backends() if device.name == last_used] if last_used else []
     device = kept[0] if kept else service.least_busy(operational=True, simulator=False)
     why = "as the journal's last job did" if kept else "the least busy device"
     logging.getLogger("qknn").info("Using %s, %s.", device.name, why)

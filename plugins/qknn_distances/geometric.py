@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from qknn_core.circuit import Circuit, Gate, Slot, controlled, gate
 from qknn_core.circuit.arrays import Floats
-from qknn_core.interfaces import Lab, Neighbors, Pairs, Rows
-from qknn_distances.measurement import MeasuredDistance, Z, bloch_vectors, without_rounding
+from qknn_core.interfaces import ClosedForm, Measurement, Neighbors, Pairs, Rows, Simulation
+from qknn_distances.measurement import MeasuredDistance, bloch_vectors, without_rounding
+
+# The ancilla reads 1 with chance (1 - cos) / 2, so this observable has the mean 2 - 2 cos.
+_SQUARED_CHORD = (0, 4)
 
 
 def _superposition(encoding: Circuit) -> Circuit:
@@ -42,30 +47,24 @@ def _read_x(state: Circuit) -> Circuit:
     return Circuit(state.n_qubits, [*state.operations, gate("h", 0)], [0])
 
 
-def _directions(lab: Lab, rows: Rows) -> Floats:
-    """The simulated amplitudes, signs included: a branch that stays at |0...0> fixes the global phase."""
-    if "signed" not in rows.cache:
-        width = rows.encoding.n_qubits
-        shifted = (step.moved(range(1, width + 1)) for step in rows.encoding.gates)
-        circuit = Circuit(width + 1, [gate("h", 0), *controlled(shifted, [0])])
-        rows.cache["signed"] = Rows(rows.features, circuit, circuit, rows.table)
-    vectors = lab.per_row(rows.cache["signed"], lambda states: states.state_vectors())  # type: ignore[arg-type,return-value]
+@lru_cache(maxsize=16)
+def _beside_ground_state(encoding: Circuit) -> Circuit:
+    """|0>|0...0> + |1>|row>, whose first branch fixes the global phase of the second."""
+    shifted = (step.moved(range(1, encoding.n_qubits + 1)) for step in encoding.gates)
+    return Circuit(encoding.n_qubits + 1, [gate("h", 0), *controlled(shifted, [0])])
+
+
+def _directions(simulation: Simulation, rows: Rows) -> Floats:
+    """The simulated amplitudes, signs included."""
+    vectors = simulation.per_row(rows, lambda s: s.state_vectors(), _beside_ground_state(rows.encoding))
     return np.ascontiguousarray((vectors[:, vectors.shape[1] // 2 :] / vectors[:, :1]).real)
 
 
-def _ancilla_response(lab: Lab, rows: Rows) -> tuple[float, float]:
-    """The ancilla's <X> after its noise, for equal and for opposite rows; in between it is linear.
-
-    Noise on the data qubits comes after their last gate, so the ancilla never sees it.
-    """
-    if rows.noiseless is rows:
-        return 1, -1
-    if "ancilla" not in rows.cache:
-        turn, angles = Circuit(1, [gate("ry", 0, angle=Slot(0))]), np.array([[np.pi / 2], [-np.pi / 2]])
-        # In a list, because bare `Rows` in the cache are cut along with their owner, and these are probes.
-        rows.cache["ancilla"] = [Rows(angles, turn, *lab.prepare(turn, angles))]
-    alike, opposite = bloch_vectors(lab, *rows.cache["ancilla"])[:, 0, 0]
-    return alike, opposite
+@lru_cache(maxsize=16)
+def _ancilla_probes(add_noise: Callable[[Circuit], Circuit]) -> Rows:
+    """The ancilla alone with its noise, as equal rows leave it and as opposite rows do."""
+    turn, angles = Circuit(1, [gate("ry", 0, angle=Slot(0))]), np.array([[np.pi / 2], [-np.pi / 2]])
+    return Rows(angles, turn, add_noise(turn), angles)
 
 
 def _norms(rows: Rows) -> Floats:
@@ -89,32 +88,29 @@ class _HadamardTest(MeasuredDistance):
 
     def estimate(self, pairs: Pairs) -> Floats:
         reference_norms = _norms(pairs.references)[pairs.reference_indices]
-        return without_rounding(
-            self.combine(self._squared_chords(pairs), _norms(pairs.queries)[:, None], reference_norms)
-        )
+        chords = without_rounding(pairs.lab.measure(self._squared_chords(pairs)))
+        return without_rounding(self.combine(chords, _norms(pairs.queries)[:, None], reference_norms))
 
-    def _squared_chords(self, pairs: Pairs) -> Floats:
-        lab, queries = pairs.lab, pairs.queries
+    def _squared_chords(self, pairs: Pairs) -> Measurement:
+        queries = pairs.queries
+
+        def chords(simulation: Simulation) -> list[Floats]:
+            directions = (_directions(simulation, rows) for rows in (queries, pairs.references))
+            ideal = pairs.chosen(cdist(*directions, "sqeuclidean"))
+            if queries.add_noise is None or queries.noiseless is queries:
+                return [ideal]
+            # Noise on the data qubits follows their last gate, so only the ancilla's own is seen.
+            equal, opposite = 2 - 2 * bloch_vectors(simulation, _ancilla_probes(queries.add_noise))[:, 0, 0]
+            return [equal + (opposite - equal) * ideal / 4]
+
+        def tables() -> Iterator[Floats]:
+            state = _superposition(queries.encoding)
+            return (pairs.lab.with_frozen_errors(state, t) for t in pairs.tables(queries.encoding.n_columns))
+
+        # Frozen errors are drawn for each pair's joint state, which the rows' own states cannot give.
         frozen = queries.preparation.n_columns > queries.encoding.n_columns
-        if lab.simulates(pairs.shots) and not frozen:
-            chords = pairs.chosen(
-                cdist(_directions(lab, queries), _directions(lab, pairs.references), "sqeuclidean")
-            )
-            alike, opposite = _ancilla_response(lab, pairs.references)
-            if pairs.shots is None and self.from_states(lab, None) and (alike, opposite) == (1, -1):
-                return chords
-            means = alike + (opposite - alike) * chords / 4
-            cosines = self.read_ancilla(lab, lambda: self.circuit(queries), means, pairs.shots)
-        else:
-            state, estimates = _superposition(queries.encoding), []
-            for angles in pairs.tables(queries.encoding.n_columns):
-                noisy, table = lab.prepare(state, angles)
-                circuit = _read_x(noisy)
-                estimates.append(
-                    lab.expect(circuit, table, self.mitigated(lab, circuit, [{(0,): Z}]), pairs.shots)
-                )
-            cosines = np.concatenate(estimates).reshape(pairs.shape)
-        return without_rounding(2 - 2 * cosines)
+        form = None if frozen else ClosedForm(chords, _SQUARED_CHORD)
+        return replace(self.summed(pairs, [{(0,): _SQUARED_CHORD}], form), tables=tables)
 
 
 @dataclass
@@ -136,11 +132,14 @@ class EuclideanDistance(_HadamardTest):
         return distances
 
     def exact_nearest(self, pairs: Pairs, k: int) -> Neighbors | None:
-        lab, queries = pairs.lab, pairs.queries
-        if pairs.shots is not None or not self.from_states(lab, None) or queries.noiseless is not queries:
-            return None
-        a, b = (_directions(lab, rows) * _norms(rows)[:, None] for rows in (queries, pairs.references))
-        return lab.nearest_points(a, b, k)
+        def nearest(simulation: Simulation) -> Neighbors | None:
+            a, b = (
+                _directions(simulation, r) * _norms(r)[:, None] for r in (pairs.queries, pairs.references)
+            )
+            return pairs.lab.nearest_points(a, b, k)
+
+        noiseless = pairs.queries.noiseless is pairs.queries
+        return pairs.lab.exactly(self._squared_chords(pairs), nearest) if noiseless else None
 
 
 @dataclass

@@ -1,8 +1,8 @@
-"""What the distances share: two registers side by side, and reading bits through readout error."""
+"""What the distances share: two registers side by side, and the measurement of a test on pairs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ import numpy as np
 
 from qknn_core.circuit import Circuit, Operation, independent_parts
 from qknn_core.circuit.arrays import Floats
-from qknn_core.errors import InputError
-from qknn_core.interfaces import Distance, Lab, Observable, Pairs, Rows
-from qknn_core.numerics.outcomes import on_each_bit
+from qknn_core.interfaces import ClosedForm, Distance, Lab, Measurement, Observable, Pairs, Rows, Simulation
 
 Z = (1, -1)
 IS_ZERO = (1, 0)
 IS_ONE = (0, 1)
+EVENT = (1, 0)
+"""The values of an observable that says whether something happened."""
 
 
 class Registers(NamedTuple):
@@ -28,19 +28,11 @@ class Registers(NamedTuple):
 
     @classmethod
     def of(cls, preparation: Circuit, first: int = 0) -> Registers:
+        """Two copies of `preparation`, the second reading the columns after the first's."""
         width = preparation.n_qubits
         left, right = range(first, first + width), range(first + width, first + 2 * width)
         operations = [*preparation.moved(left), *preparation.moved(right, preparation.n_columns)]
         return cls(right.stop, operations, [(left[q], right[q]) for q in preparation.measured])
-
-
-def is_product(rows: Rows) -> bool:
-    return all(len(part.qubits) == 1 for part in independent_parts(rows.encoding))
-
-
-def bloch_vectors(lab: Lab, rows: Rows) -> Floats:
-    """The exact Bloch vectors of simulated states, shape (rows, qubits, 3)."""
-    return lab.per_row(rows, lambda states: states.bloch_vectors())
 
 
 @dataclass
@@ -49,45 +41,32 @@ class MeasuredDistance(Distance):
 
     mitigate: bool = False
 
-    def from_states(self, lab: Lab, shots: int | None) -> bool:
-        """Whether simulated states alone give the result, with no readout error to apply or undo."""
-        return lab.simulates(shots) and lab.confusion is None and not self.mitigate
+    def summed(self, pairs: Pairs, observables: Sequence[Observable], form: ClosedForm | None) -> Measurement:
+        """The sum of the observables' means in this distance's circuit, for each pair."""
+        return Measurement(
+            circuit=lambda: self.circuit(pairs.queries),
+            tables=pairs.tables,
+            count=pairs.shape[0] * pairs.shape[1],
+            observables=observables,
+            shots=pairs.shots,
+            gather=lambda means: means.sum(axis=1).reshape(pairs.shape),
+            closed_form=form,
+            mitigate=self.mitigate,
+        )
 
-    def mitigated(
-        self, lab: Lab, circuit: Circuit, observables: Sequence[Observable]
-    ) -> Sequence[Observable]:
-        """Observables whose means over misread bits equal those of `observables` over the true bits."""
-        if not self.mitigate:
-            return observables
-        confusions = lab.calibration(circuit)
-        if np.any(np.abs(np.linalg.det(confusions)) < 0.05):
-            raise InputError("A qubit reads almost the same for 0 and 1, so its readout cannot be mitigated.")
-        undo = np.linalg.inv(confusions).mT
-        return [
-            {
-                key: on_each_bit(np.asarray(f, dtype=float), list(undo[list(key)]))
-                for key, f in observable.items()
-            }
-            for observable in observables
-        ]
 
-    def run_pairs(self, pairs: Pairs, observables: Sequence[Observable]) -> Floats:
-        """Run this distance's circuit on each pair; shape (*pairs.shape, observables)."""
-        circuit = self.circuit(pairs.queries)
-        return pairs.expect(circuit, self.mitigated(pairs.lab, circuit, observables))
+def is_product(rows: Rows) -> bool:
+    return all(len(part.qubits) == 1 for part in independent_parts(rows.encoding))
 
-    def read_ancilla(
-        self, lab: Lab, circuit: Callable[[], Circuit], means: Floats, shots: int | None
-    ) -> Floats:
-        """What a test's one measured qubit would give for <Z>, knowing its exact mean."""
-        if shots is None and self.from_states(lab, shots):
-            return means
-        zeros = (1 + means) / 2
-        if lab.confusion is not None:
-            zeros = zeros * lab.confusion[0, 0] + (1 - zeros) * lab.confusion[1, 0]
-        values = np.ravel(self.mitigated(lab, circuit(), [{(0,): Z}])[0][0,]) if self.mitigate else Z
-        estimates: Floats = values[1] + (values[0] - values[1]) * lab.draw(zeros, shots)
-        return estimates
+
+def bloch_vectors(simulation: Simulation, rows: Rows) -> Floats:
+    """The exact Bloch vectors of simulated states, shape (rows, qubits, 3)."""
+    return simulation.per_row(rows, lambda states: states.bloch_vectors())
+
+
+def overlaps_of(pairs: Pairs) -> ClosedForm:
+    """The closed form of a test whose mean is the overlap of each pair."""
+    return ClosedForm(lambda simulation: [pairs.chosen(simulation.overlaps(pairs.queries, pairs.references))])
 
 
 def against_itself(lab: Lab, rows: Rows, shots: int | None) -> Pairs:

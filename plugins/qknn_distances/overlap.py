@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 from qknn_core.circuit import Circuit, gate
 from qknn_core.circuit.arrays import Floats
-from qknn_core.interfaces import Lab, Neighbors, Pairs, Rows
+from qknn_core.interfaces import ClosedForm, Lab, Measurement, Neighbors, Pairs, Rows, Simulation
 from qknn_distances.measurement import (
+    EVENT,
     IS_ZERO,
     MeasuredDistance,
     Registers,
     Z,
     against_itself,
     mean_purity,
+    overlaps_of,
     without_rounding,
 )
 
@@ -35,33 +37,25 @@ class SwapTest(MeasuredDistance):
         return Circuit(registers.n_qubits, [*registers.operations, gate("h", 0), *swaps, gate("h", 0)], [0])
 
     def survey(self, lab: Lab, rows: Rows, shots: int | None) -> Floats | None:
-        if lab.simulates(shots):
-            lab.simulate(rows)
-        if not self.purity_correction:
-            return None
-        if lab.simulates(shots):
-            purities = lab.per_row(rows, lambda states: states.purities())
-            return self.read_ancilla(lab, lambda: self.circuit(rows), purities, shots)
-        return self._overlaps(against_itself(lab, rows, shots))[:, 0]
+        form = ClosedForm(lambda simulation: [simulation.per_row(rows, lambda s: s.purities())[:, None]])
+        purities = self.summed(against_itself(lab, rows, shots), [{(0,): Z}], form)
+        lab.simulate_ahead(purities, rows)
+        return lab.measure(purities)[:, 0] if self.purity_correction else None
 
     def estimate(self, pairs: Pairs) -> Floats:
-        return without_rounding(
-            (mean_purity(pairs, 1) if self.purity_correction else 1) - self._overlaps(pairs)
-        )
+        purity = mean_purity(pairs, 1) if self.purity_correction else 1
+        return without_rounding(purity - pairs.lab.measure(self._test(pairs)))
 
     def fidelities(self, pairs: Pairs) -> Floats:
-        return 1 - self.estimate(pairs) if self.purity_correction else self._overlaps(pairs)
+        return 1 - self.estimate(pairs) if self.purity_correction else pairs.lab.measure(self._test(pairs))
 
     def exact_nearest(self, pairs: Pairs, k: int) -> Neighbors | None:
-        if pairs.shots is None and self.from_states(pairs.lab, None) and not self.purity_correction:
-            return pairs.lab.nearest(pairs.queries, pairs.references, k)
-        return None
+        if self.purity_correction:
+            return None
+        return pairs.lab.exactly(self._test(pairs), lambda s: s.nearest(pairs.queries, pairs.references, k))
 
-    def _overlaps(self, pairs: Pairs) -> Floats:
-        if not pairs.lab.simulates(pairs.shots):
-            return self.run_pairs(pairs, [{(0,): Z}])[..., 0]
-        exact = pairs.chosen(pairs.lab.overlaps(pairs.queries, pairs.references))
-        return self.read_ancilla(pairs.lab, lambda: self.circuit(pairs.queries), exact, pairs.shots)
+    def _test(self, pairs: Pairs) -> Measurement:
+        return self.summed(pairs, [{(0,): Z}], overlaps_of(pairs))
 
 
 @dataclass
@@ -79,23 +73,24 @@ class Inversion(MeasuredDistance):
         return Circuit(prepare.n_qubits, [*prepare.operations, *undo], prepare.measured)
 
     def survey(self, lab: Lab, rows: Rows, shots: int | None) -> None:
-        if self.from_states(lab, shots) and rows.noiseless is rows:
-            lab.simulate(rows)
+        if rows.noiseless is rows:
+            lab.simulate_ahead(self._test(against_itself(lab, rows, shots)), rows)
 
     def estimate(self, pairs: Pairs) -> Floats:
         return without_rounding(1 - self.fidelities(pairs))
 
     def fidelities(self, pairs: Pairs) -> Floats:
-        lab = pairs.lab
-        if self.from_states(lab, pairs.shots):
-            return lab.draw(
-                pairs.chosen(lab.overlaps(pairs.queries, pairs.references.noiseless)), pairs.shots
-            )
-        return self.run_pairs(pairs, [{(bit,): IS_ZERO for bit in range(pairs.queries.encoding.n_qubits)}])[
-            ..., 0
-        ]
+        return pairs.lab.measure(self._test(pairs))
 
     def exact_nearest(self, pairs: Pairs, k: int) -> Neighbors | None:
-        if pairs.shots is None and self.from_states(pairs.lab, None):
-            return pairs.lab.nearest(pairs.queries, pairs.references.noiseless, k)
-        return None
+        queries, references = pairs.queries, pairs.references.noiseless
+        return pairs.lab.exactly(
+            self._test(pairs), lambda simulation: simulation.nearest(queries, references, k)
+        )
+
+    def _test(self, pairs: Pairs) -> Measurement:
+        def all_zero(simulation: Simulation) -> list[Floats]:
+            return [pairs.chosen(simulation.overlaps(pairs.queries, pairs.references.noiseless))]
+
+        bits = range(pairs.queries.encoding.n_qubits)
+        return self.summed(pairs, [{(bit,): IS_ZERO for bit in bits}], ClosedForm(all_zero, EVENT))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -11,8 +11,9 @@ from scipy.spatial.distance import cdist
 from qknn_core.circuit import Circuit, Slot, gate
 from qknn_core.circuit.arrays import Floats
 from qknn_core.errors import InputError
-from qknn_core.interfaces import Lab, Neighbors, Observable, Pairs, Rows
+from qknn_core.interfaces import ClosedForm, Lab, Measurement, Neighbors, Observable, Pairs, Rows, Simulation
 from qknn_distances.measurement import (
+    EVENT,
     IS_ONE,
     MeasuredDistance,
     Registers,
@@ -21,6 +22,7 @@ from qknn_distances.measurement import (
     bloch_vectors,
     is_product,
     mean_purity,
+    overlaps_of,
     without_rounding,
 )
 
@@ -34,16 +36,8 @@ def _flat(vectors: Floats) -> Floats:
     return vectors.reshape(len(vectors), -1)
 
 
-def _draw_per_qubit(pairs: Pairs, chances: Iterable[Floats]) -> Floats:
-    """The summed frequencies of one event on each independent qubit, all from the same circuit."""
-    total = np.zeros(pairs.shape)
-    for qubit, chance in enumerate(chances):
-        total += pairs.lab.draw(pairs.chosen(chance), pairs.shots, circuits=0 if qubit else None)
-    return total
-
-
-def _both_bloch_vectors(pairs: Pairs) -> tuple[Floats, Floats]:
-    return bloch_vectors(pairs.lab, pairs.queries), bloch_vectors(pairs.lab, pairs.references)
+def _both_bloch_vectors(simulation: Simulation, pairs: Pairs) -> tuple[Floats, Floats]:
+    return bloch_vectors(simulation, pairs.queries), bloch_vectors(simulation, pairs.references)
 
 
 @dataclass
@@ -64,46 +58,47 @@ class BellTest(MeasuredDistance):
         return Circuit(registers.n_qubits, [*registers.operations, *turns], measured)
 
     def survey(self, lab: Lab, rows: Rows, shots: int | None) -> Floats:
-        if not self._from_vectors(lab, rows, shots):
-            return self._summed_overlaps(against_itself(lab, rows, shots))[:, 0]
-        singlets = (1 - np.square(bloch_vectors(lab, rows)).sum(axis=2)) / 4
-        purities: Floats = (1 - 2 * lab.draw(singlets, shots, circuits=len(rows))).sum(axis=1)
+        def singlets(simulation: Simulation) -> list[Floats]:
+            return [(1 - np.square(bloch_vectors(simulation, rows)).sum(axis=2)) / 4]
+
+        test = self._singlets(against_itself(lab, rows, shots))
+        form = ClosedForm(singlets, EVENT, is_product(rows))
+        purities: Floats = (1 - 2 * lab.measure(replace(test, gather=np.asarray, closed_form=form))).sum(
+            axis=1
+        )
         return purities
 
     def estimate(self, pairs: Pairs) -> Floats:
-        if pairs.shots is None and self.from_states(pairs.lab, None):
-            squares = pairs.chosen(cdist(*map(_flat, _both_bloch_vectors(pairs)), "sqeuclidean"))
-            return without_rounding(squares / 4)
-        return without_rounding(
-            mean_purity(pairs, pairs.queries.encoding.n_qubits) - self._summed_overlaps(pairs)
-        )
+        # The difference of Bloch vectors keeps digits that purity less overlap would cancel.
+        if (vectors := self._exact_vectors(pairs)) is not None:
+            return without_rounding(pairs.chosen(cdist(*vectors, "sqeuclidean")) / 4)
+        n_qubits = pairs.queries.encoding.n_qubits
+        overlaps = n_qubits - 2 * pairs.lab.measure(self._singlets(pairs))
+        return without_rounding(mean_purity(pairs, n_qubits) - overlaps)
 
     def fidelities(self, pairs: Pairs) -> Floats:
-        if self.from_states(pairs.lab, pairs.shots):
-            exact = pairs.chosen(pairs.lab.overlaps(pairs.queries, pairs.references))
-            return self.read_ancilla(pairs.lab, lambda: self.circuit(pairs.queries), exact, pairs.shots)
         swap: Observable = {(2 * q, 2 * q + 1): _SWAP for q in range(pairs.queries.encoding.n_qubits)}
-        return self.run_pairs(pairs, [swap])[..., 0]
+        return pairs.lab.measure(self.summed(pairs, [swap], overlaps_of(pairs)))
 
     def exact_nearest(self, pairs: Pairs, k: int) -> Neighbors | None:
-        if pairs.shots is not None or not self.from_states(pairs.lab, None):
-            return None
-        queries, references = map(_flat, _both_bloch_vectors(pairs))
-        found = pairs.lab.nearest_points(queries, references, k)
+        vectors = self._exact_vectors(pairs)
+        found = vectors and pairs.lab.nearest_points(*vectors, k)
         return found and Neighbors(without_rounding(found.distances**2 / 4), found.indices)
 
-    def _from_vectors(self, lab: Lab, rows: Rows, shots: int | None) -> bool:
-        # Entangled qubits give correlated shots, which only the circuit itself can draw.
-        return self.from_states(lab, shots) and (shots is None or is_product(rows))
+    def _exact_vectors(self, pairs: Pairs) -> tuple[Floats, Floats] | None:
+        vectors = pairs.lab.exactly(self._singlets(pairs), lambda s: _both_bloch_vectors(s, pairs))
+        return vectors and (_flat(vectors[0]), _flat(vectors[1]))
 
-    def _summed_overlaps(self, pairs: Pairs) -> Floats:
-        n_qubits = pairs.queries.encoding.n_qubits
-        if self._from_vectors(pairs.lab, pairs.queries, pairs.shots):
-            a, b = _both_bloch_vectors(pairs)
-            singlets = _draw_per_qubit(pairs, ((1 - a[:, q] @ b[:, q].T) / 4 for q in range(n_qubits)))
-        else:
-            singlets = self.run_pairs(pairs, [{(2 * q, 2 * q + 1): _SINGLET} for q in range(n_qubits)]).sum(2)
-        return n_qubits - 2 * singlets
+    def _singlets(self, pairs: Pairs) -> Measurement:
+        """How many of the matching qubits are found in the singlet state."""
+        qubits = range(pairs.queries.encoding.n_qubits)
+
+        def chances(simulation: Simulation) -> Iterator[Floats]:
+            a, b = _both_bloch_vectors(simulation, pairs)
+            return (pairs.chosen((1 - a[:, q] @ b[:, q].T) / 4) for q in qubits)
+
+        form = ClosedForm(chances, EVENT, is_product(pairs.queries))
+        return self.summed(pairs, [{(2 * q, 2 * q + 1): _SINGLET} for q in qubits], form)
 
 
 @dataclass
@@ -124,13 +119,17 @@ class BlochDistance(MeasuredDistance):
         return Circuit(prepare.n_qubits, [*prepare.operations, *turns], prepare.measured)
 
     def survey(self, lab: Lab, rows: Rows, shots: int | None) -> Floats:
-        if self.from_states(lab, shots) and (shots is None or is_product(rows)):
-            vectors = _flat(bloch_vectors(lab, rows))
-            return vectors if shots is None else 2 * lab.draw((1 + vectors) / 2, shots, 3 * len(rows)) - 1
-        circuit = self.circuit(rows)
-        table = np.hstack([rows.table.repeat(3, axis=0), np.tile(_BASIS_TURNS, (len(rows), 1))])
-        observables = self.mitigated(lab, circuit, [{(bit,): Z} for bit in range(len(circuit.measured))])
-        return _flat(lab.expect(circuit, table, observables, shots).reshape(len(rows), 3, -1).mT)
+        bases = Measurement(
+            circuit=lambda: self.circuit(rows),
+            tables=lambda: [np.hstack([rows.table.repeat(3, axis=0), np.tile(_BASIS_TURNS, (len(rows), 1))])],
+            count=3 * len(rows),
+            observables=[{(bit,): Z} for bit in range(rows.encoding.n_qubits)],
+            shots=shots,
+            gather=lambda means: means.reshape(len(rows), 3, -1).mT,
+            closed_form=ClosedForm(lambda simulation: [bloch_vectors(simulation, rows)], Z, is_product(rows)),
+            mitigate=self.mitigate,
+        )
+        return _flat(lab.measure(bases))
 
     def estimate(self, pairs: Pairs) -> Floats:
         return without_rounding(pairs.chosen(cdist(*_readings(pairs))))
@@ -172,22 +171,29 @@ class HammingDistance(MeasuredDistance):
         )
 
     def estimate(self, pairs: Pairs) -> Floats:
-        n_qubits = pairs.queries.encoding.n_qubits
-        if not self.from_states(pairs.lab, pairs.shots) or not is_product(pairs.queries):
-            ones: Floats = self.run_pairs(pairs, [{(bit,): IS_ONE} for bit in range(n_qubits)]).sum(axis=2)
-            return ones.round(11)
-        a, b = (vectors[:, :, 2] for vectors in _both_bloch_vectors(pairs))
-        if pairs.shots is None:
-            return pairs.chosen((n_qubits - a @ b.T) / 2).round(11)
-        return _draw_per_qubit(pairs, ((1 - np.outer(a[:, q], b[:, q])) / 2 for q in range(n_qubits)))
+        return pairs.lab.measure(self._differing(pairs)).round(11)
 
     def exact_nearest(self, pairs: Pairs, k: int) -> Neighbors | None:
-        if (
-            pairs.shots is not None
-            or not self.from_states(pairs.lab, None)
-            or pairs.queries.preparation.noisy
-        ):
+        if pairs.queries.preparation.noisy:
             return None
-        a, b = (vectors[:, :, 2] / 2 for vectors in _both_bloch_vectors(pairs))
-        found = pairs.lab.nearest_points(a, b, k)
+        heights = pairs.lab.exactly(self._differing(pairs), lambda simulation: _heights(simulation, pairs))
+        found = heights and pairs.lab.nearest_points(heights[0] / 2, heights[1] / 2, k)
         return found and Neighbors(np.square(found.distances).round(11), found.indices)
+
+    def _differing(self, pairs: Pairs) -> Measurement:
+        qubits = range(pairs.queries.encoding.n_qubits)
+
+        def chances(simulation: Simulation) -> Iterator[Floats]:
+            a, b = _heights(simulation, pairs)
+            # Only shots need each qubit apart; one matrix product gives the exact sum.
+            for some in [slice(None)] if pairs.shots is None else [slice(q, q + 1) for q in qubits]:
+                yield pairs.chosen((a[:, some].shape[1] - a[:, some] @ b[:, some].T) / 2)
+
+        form = ClosedForm(chances, EVENT, is_product(pairs.queries))
+        return self.summed(pairs, [{(bit,): IS_ONE} for bit in qubits], form)
+
+
+def _heights(simulation: Simulation, pairs: Pairs) -> tuple[Floats, Floats]:
+    """Each qubit's <Z>, for the queries and for the references."""
+    queries, references = _both_bloch_vectors(simulation, pairs)
+    return queries[:, :, 2], references[:, :, 2]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import dropwhile
 
 from qknn_core.circuit.circuit import Circuit
 from qknn_core.circuit.operations import Gate, Operation, gate, slot_of
@@ -80,6 +81,20 @@ def without_fixed_tail(circuit: Circuit) -> Circuit:
     return Circuit(circuit.n_qubits, reversed(kept), circuit.measured)
 
 
+def swapped_pairs(circuit: Circuit) -> list[tuple[int, ...]]:
+    """The pairs of qubits that a closing swap test compares; none if `circuit` does not end in one."""
+    ancilla = circuit.measured[0]
+    test = list(dropwhile(lambda op: ancilla not in op.qubits, circuit.operations))
+    swaps = [op.targets for op in test if isinstance(op, Gate) and op.label == "cswap"]
+    expected = [
+        gate("h", ancilla),
+        *(Gate("swap", pair, None, (ancilla,)) for pair in swaps),
+        gate("h", ancilla),
+    ]
+    disjoint = len({qubit for pair in swaps for qubit in pair}) == 2 * len(swaps)
+    return swaps if len(circuit.measured) == 1 and test == expected and disjoint else []
+
+
 @lru_cache(maxsize=128)
 def swap_test_by_group(circuit: Circuit) -> Circuit | None:
     """A swap test with one ancilla for each independent group, or None if `circuit` has no such form.
@@ -87,21 +102,9 @@ def swap_test_by_group(circuit: Circuit) -> Circuit | None:
     A swap of whole registers is the product of the groups' swaps, so the parity of the new ancillas has
     exactly the distribution of the original one.
     """
-    ancilla = circuit.measured[0]
-    start = next((i for i, op in enumerate(circuit.operations) if ancilla in op.qubits), None)
-    if len(circuit.measured) > 1 or start is None:
+    if not (swaps := swapped_pairs(circuit)):
         return None
-    preparation, test = circuit.operations[:start], circuit.operations[start:]
-    swaps = [op.targets for op in test if isinstance(op, Gate) and op.label == "cswap"]
-    expected = [
-        gate("h", ancilla),
-        *(Gate("swap", pair, None, (ancilla,)) for pair in swaps),
-        gate("h", ancilla),
-    ]
-    swapped = [qubit for pair in swaps for qubit in pair]
-    if not swaps or list(test) != expected or len(set(swapped)) < len(swapped):
-        return None
-
+    ancilla, preparation = circuit.measured[0], circuit.operations[: -len(swaps) - 2]
     operations, ancillas = list(preparation), list[int]()
     for group in connected_groups(circuit.n_qubits, [*(op.qubits for op in preparation), *swaps]):
         if own := [pair for pair in swaps if pair[0] in group]:

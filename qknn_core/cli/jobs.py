@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from qknn_core.errors import BackendError, InputError, QknnError
-from qknn_core.execution.jobs import cancel
-from qknn_core.execution.journal import OPEN_STATES, Entry, Journal, journal_path
+from qknn_core.execution.remote.jobs import cancel
+from qknn_core.execution.remote.journal import OPEN_STATES, Entry, Journal, journal_path
 from qknn_core.interfaces import Backend
 from qknn_core.messages import aligned, counted, printable
 from qknn_core.registry import resolve

@@ -2,30 +2,40 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.errors import PluginError
 from qknn_core.estimators.ball_votes import RIVALS, ball_shares, class_chances, fit_softness, label_balls
 from qknn_core.estimators.base import NoiseArgument, planned
-from qknn_core.estimators.comparing import ComparingEstimator
-from qknn_core.execution import Plan, plan_of
+from qknn_core.estimators.indexed import IndexedEstimator
 from qknn_core.execution.seeds import RandomState
-from qknn_core.interfaces import Backend, Code, Distance, Encoder, Lab, Neighbors, Rows, Search, Splitter
+from qknn_core.interfaces import (
+    Backend,
+    Code,
+    Distance,
+    Encoder,
+    Neighbors,
+    Pairs,
+    Rows,
+    Search,
+    Splitter,
+)
+from qknn_core.interfaces.lab import AtMost
 from qknn_core.interfaces.splitter import Centers, Nearest, Partition, class_counts
 from qknn_core.registry import resolve
 
-_PAIRS_REHEARSED = 2**22
+_PAIRS_PLANNED = 2**22
 _ROWS_CALIBRATED = 1024
 _RIVALS_SAMPLED = 3  # a race for more places has too few shots left to settle the first
 
 
-class BallsEstimator(ComparingEstimator):
+class BallsEstimator(IndexedEstimator):
     """What the two estimators share; see `GranularBalls` for the parameters and attributes."""
 
     def __init__(
@@ -59,31 +69,35 @@ class BallsEstimator(ComparingEstimator):
 
     @planned
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        splitter = resolve(Splitter, self.splitter)
+        """Split the training rows into balls, and encode their centres."""
+        splitter, search = resolve(Splitter, self.splitter), resolve(Search, self.search)
         given, classes = self._labelled(X, y)
-        scaled = self._begin_fit(given)
-        lab = self._lab("fit", scaled)
-        rows = self._encode(lab, scaled)
+        index, scaled = self._empty_index(given, 1)
+        lab = index.lab(self.run_config(), "fit", scaled)
+        rows = index.encode(lab, scaled)
 
         def encoded(centers: Array) -> Rows:
-            return rows[centers] if centers.ndim == 1 else self._encode(lab, centers.astype(float))
+            return rows[centers] if centers.ndim == 1 else index.encode(lab, centers.astype(float))
 
         def nearest(chosen: Indices | slice, centers: Centers, k: int) -> Neighbors:
-            return self._search(lab, rows[chosen], encoded(np.asarray(centers)), k)
+            pairs = Pairs(lab, rows[chosen], encoded(np.asarray(centers)), self.shots)
+            return search.nearest(self.distance_, pairs, k)
 
-        if lab.dry:
-            partition = _worst_split(splitter, scaled, len(self.classes_), nearest, lab)
-        else:
+        partition = lab.adaptive(
             # A stream of its own, so that shots do not change which rows a seed picks as centres.
-            partition = splitter.split(scaled, classes, nearest, lab.rng.spawn(1)[0])
+            lambda: splitter.split(scaled, classes, nearest, lab.rng.spawn(1)[0]),
+            partial(_worst_split, splitter, scaled, len(self.classes_), nearest),
+        )
         centers, self.labels_ = _occupied(partition, splitter, scaled.shape)
-        self.rows_ = encoded(centers)
+        kept = encoded(centers)
+        self.index_ = index.among(lab.detached(kept, kept.readings))
         self.counts_ = class_counts(self.labels_, classes, len(centers), len(self.classes_))
         self.ball_classes_, self.softness_ = self.counts_.argmax(axis=1), 0.0
         if splitter.soft and len(centers) > 1:
             self.ball_classes_ = label_balls(self.counts_)
             sample = np.linspace(0, len(scaled) - 1, min(len(scaled), _ROWS_CALIBRATED), dtype=np.intp)
-            found = self._search(lab, rows[sample], self.rows_, min(RIVALS, len(centers)))
+            pairs = Pairs(lab, rows[sample], self.index_.rows, self.shots)
+            found = search.nearest(self.distance_, pairs, min(RIVALS, len(centers)))
             self.softness_ = fit_softness(found, self.ball_classes_, self._shares(), classes[sample])
         if centers.ndim == 1:
             self.centers_, centers = given[centers], scaled[centers]
@@ -97,7 +111,7 @@ class BallsEstimator(ComparingEstimator):
         """The index of the ball whose centre is nearest to each row."""
         queries = self._queries(X)
         # With shots, only the very search of `predict_proba` is sure to find the same ball.
-        return self._neighbors(queries, self.rows_, 1 if self.shots is None else self._rivals()).indices[:, 0]
+        return self._nearest_balls(queries, 1 if self.shots is None else self._rivals()).indices[:, 0]
 
     def _shares(self) -> Floats:
         return ball_shares(self.counts_, self.ball_classes_)
@@ -109,9 +123,8 @@ class BallsEstimator(ComparingEstimator):
         sampled = self.shots is not None and self.distance_.pairwise
         return min(_RIVALS_SAMPLED if sampled else RIVALS, len(self.counts_))
 
-    def plan(self, X: ArrayLike) -> Plan:
-        """What `apply(X)`, or the classifier's `predict(X)`, would spend. Nothing is run."""
-        return plan_of(lambda: self._twin().apply(X))
+    def _nearest_balls(self, scaled: Floats, k: int) -> Neighbors:
+        return self.index_.nearest(self.run_config(), resolve(Search, self.search), scaled, k)
 
     @property
     def sizes_(self) -> Indices:
@@ -188,9 +201,9 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):  # type: ignore[misc]
 
     @property
     def balls_(self) -> GranularBalls:
-        check_is_fitted(self)
+        self._check_fitted()
         balls = GranularBalls()
-        balls.__dict__.update(vars(self), _budget=self._budget)
+        balls.__dict__.update(vars(self), _ledger=self._ledger)
         return balls
 
     @planned
@@ -201,17 +214,20 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):  # type: ignore[misc]
         it is the class's share of the nearest ball.
         """
         queries = self._queries(X)
-        found = self._neighbors(queries, self.rows_, self._rivals())
+        found = self._nearest_balls(queries, self._rivals())
         if found.indices.shape[1] > 1:
             return class_chances(found, self.ball_classes_, self._shares(), self.softness_)
         return self._shares().take(found.indices[:, 0], axis=0)
 
     def predict(self, X: ArrayLike) -> Array:
+        """The label of each row's nearest ball."""
         balls = self.apply(X)
         return self.ball_labels_.take(balls)
 
 
-def _worst_split(splitter: Splitter, X: Floats, n_classes: int, nearest: Nearest, lab: Lab) -> Partition:
+def _worst_split(
+    splitter: Splitter, X: Floats, n_classes: int, nearest: Nearest, at_most: AtMost
+) -> Partition:
     """Count the most that a split can spend, and stand in for its result with the most balls."""
     bound = splitter.bound(len(X), n_classes)
     if bound is None:
@@ -225,8 +241,8 @@ def _worst_split(splitter: Splitter, X: Floats, n_classes: int, nearest: Nearest
         return X[rows] if bound.points else rows
 
     for call in bound.calls:
-        piece = min(call.rows, max(1, _PAIRS_REHEARSED // call.centers))
-        with lab.at_most(call.times * -(-call.rows // piece)):
+        piece = min(call.rows, max(1, _PAIRS_PLANNED // call.centers))
+        with at_most(call.times * -(-call.rows // piece)):
             nearest(slice(piece), some(call.centers), call.k)
     return Partition(some(bound.balls), np.arange(len(X)) % bound.balls)
 

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import validate_data
 
-from qknn_core.circuit.arrays import Floats, Indices
+from qknn_core.circuit.arrays import Floats, slices
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import NoiseArgument, check_choice, planned
-from qknn_core.estimators.comparing import ComparingEstimator
-from qknn_core.execution.planning import REHEARSAL
+from qknn_core.estimators.base import NoiseArgument, planned
+from qknn_core.estimators.indexed import IndexedEstimator
+from qknn_core.estimators.validation import check_choice, validated
 from qknn_core.execution.seeds import RandomState
-from qknn_core.interfaces import Backend, Code, Distance, Encoder, Pairs, Rows
+from qknn_core.interfaces import Backend, Code, Distance, Encoder, Rows
 
 MAX_MATRIX_ENTRIES = 10**9
 
 
-class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ComparingEstimator):  # type: ignore[misc]
+class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedEstimator):  # type: ignore[misc]
     """The fidelity of each row with each training row, as `SVC(kernel="precomputed")` takes it.
 
     Sampled entries are unbiased, so a small fidelity can come out negative.
@@ -70,58 +68,66 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Comparing
 
     @planned
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Encode the training rows."""
         check_choice("repair", self.repair, "clip", None)
-        scaled = self._begin_fit(validate_data(self, X, dtype=np.float64, order="C"))
-        self.rows_ = self._encode(self._lab("fit", scaled), scaled)
+        index, scaled = self._empty_index(validated(self, X), None)
+        self.index_ = index.fit(self.run_config(), scaled)
         return self
 
     @planned
     def transform(self, X: ArrayLike) -> Floats:
         """The fidelities, shape (len(X), training rows)."""
-        scaled = self._queries(X)
-        self._check_size(len(scaled))
-        return self._matrix(scaled)
+        return self._matrix(self._queries(X))
 
     @planned
     def fit_transform(self, X: ArrayLike, y: object = None) -> Floats:
         """The symmetric training matrix. With shots, a pair is measured once, not once in each order."""
-        n_rows = len(self.fit(X).rows_)
-        self._check_size(n_rows)
-        # Comparing each row with itself and the next n / 2, cyclically, reaches every pair.
-        following = sliding_window_view(np.arange(n_rows + n_rows // 2) % n_rows, n_rows // 2 + 1)
-        matrix = self._matrix(self.rows_, None if self.shots is None else following)
-        if REHEARSAL.get():
-            return np.broadcast_to(0.0, (n_rows, n_rows))
-        if self.shots is not None:
-            own, measured, matrix = np.arange(n_rows)[:, None], matrix, np.empty((n_rows, n_rows))
-            matrix[own, following] = matrix[following, own] = measured
-        if self.shots is not None or self.noise_.models:
-            matrix = (matrix + matrix.T) / 2
-        return _nearest_semidefinite(matrix) if self.repair else matrix
+        rows = self.fit(X).index_.rows
+        matrix = self._matrix(rows) if self.shots is None else self._sampled_gram_matrix(rows)
+        if self.shots is None and self.noise_.models:
+            _symmetrise(matrix)
+        return _nearest_semidefinite(matrix) if self.repair and matrix.any() else matrix
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.rows_)
+        return len(self.index_)
 
-    def _matrix(self, queries: Floats | Rows, candidates: Indices | None = None) -> Floats:
-        cuts = self._compare(
-            "transform", queries, self.rows_, partial(_fidelities, self.distance_), candidates
-        )
-        if REHEARSAL.get():
-            return np.broadcast_to(0.0, (len(queries), len(self.rows_)))
-        blocks = [block for cut in cuts for block in cut]
-        return blocks[0] if len(blocks) == 1 else np.vstack(blocks)
+    def _matrix(self, queries: Floats | Rows) -> Floats:
+        shape, matrix = self._checked_shape(len(queries)), None
+        for cut, block in self.index_.fidelities(self.run_config(), queries):
+            if block.shape == shape:
+                return block
+            if matrix is None:
+                matrix = np.zeros(shape)
+            matrix[cut] = block
+        assert matrix is not None
+        return matrix
 
-    def _check_size(self, n_rows: int) -> None:
-        if n_rows * len(self.rows_) > MAX_MATRIX_ENTRIES:
+    def _sampled_gram_matrix(self, rows: Rows) -> Floats:
+        n_rows, matrix = len(rows), np.zeros(self._checked_shape(len(rows)))
+        # Comparing each row with itself and the next n / 2, cyclically, reaches every pair.
+        following = sliding_window_view(np.arange(n_rows + n_rows // 2) % n_rows, n_rows // 2 + 1)
+        shares = np.where(2 * following[0] % n_rows, 1, 0.5)  # a half where the entry is reached twice
+        for cut, block in self.index_.fidelities(self.run_config(), rows, following):
+            own = np.arange(cut.start, cut.stop)[:, None]
+            matrix[own, following[cut]] += shares * block
+            matrix[following[cut], own] += shares * block
+        return matrix
+
+    def _checked_shape(self, n_rows: int) -> tuple[int, int]:
+        if n_rows * len(self.index_) > MAX_MATRIX_ENTRIES:
             raise InputError(
-                f"A {n_rows:,} x {len(self.rows_):,} matrix is past the limit of {MAX_MATRIX_ENTRIES:,} "
+                f"A {n_rows:,} x {len(self.index_):,} matrix is past the limit of {MAX_MATRIX_ENTRIES:,} "
                 "pairs. Transform fewer rows at a time, or use QKNNClassifier, which never holds the matrix."
             )
+        return n_rows, len(self.index_)
 
 
-def _fidelities(distance: Distance, pairs: Pairs) -> list[Floats]:
-    return [distance.fidelities(block) for block in pairs.blocks()]
+def _symmetrise(matrix: Floats) -> None:
+    """Average with the transpose, in place and a strip at a time."""
+    for rows in slices(len(matrix), 256):
+        mean = (matrix[rows, rows.start :] + matrix[rows.start :, rows].T) / 2
+        matrix[rows, rows.start :], matrix[rows.start :, rows] = mean, mean.T
 
 
 def _nearest_semidefinite(matrix: Floats) -> Floats:

@@ -7,19 +7,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from qknn_core.circuit.arrays import Array, Floats, Indices
+from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import NoiseArgument, check_choice, check_count, planned
-from qknn_core.estimators.comparing import ComparingEstimator
-from qknn_core.estimators.thrift import note_savings
-from qknn_core.execution.planning import REHEARSAL
+from qknn_core.estimators.alternatives import offer_alternatives
+from qknn_core.estimators.base import NoiseArgument, planned
+from qknn_core.estimators.indexed import IndexedEstimator
+from qknn_core.estimators.validation import check_choice, check_count, validated
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code, Distance, Encoder, Neighbors, Search
+from qknn_core.registry import resolve
+
+_VOTES_PER_BLOCK = 2**20
 
 
-class NeighborsEstimator(ComparingEstimator):
+class NeighborsEstimator(IndexedEstimator):
     """What the classifier and the regressor share; see `QKNNClassifier` for the parameters."""
 
     def __init__(
@@ -61,7 +63,7 @@ class NeighborsEstimator(ComparingEstimator):
         For overlap tests the distance is 1 - fidelity. Equal distances go to the lower training index.
         Without `X`, the queries are the training rows, and no row is its own neighbour.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         found = self._among_training_rows(k) if X is None else self._nearest(X, k)
         return found if return_distance else found.indices
@@ -69,23 +71,22 @@ class NeighborsEstimator(ComparingEstimator):
     def _store(self, X: Floats) -> None:
         check_choice("weights", self.weights, "uniform", "distance")
         _check_k(self.n_neighbors, len(X))
-        scaled = self._begin_fit(X)
-        self.rows_ = self._encode(self._lab("fit", scaled), scaled)
-        self.n_samples_fit_ = len(X)
+        resolve(Search, self.search)
+        index, scaled = self._empty_index(X, self.n_neighbors)
+        self.index_, self.n_samples_fit_ = index.fit(self.run_config(), scaled), len(X)
 
     @planned
     def _nearest(self, X: ArrayLike, k: int) -> Neighbors:
-        scaled = self._queries(X)
-        _check_k(k, len(self.rows_))
-        if (rehearsal := REHEARSAL.get()) and rehearsal.advises and self.shots:
-            note_savings(self, scaled, self.rows_, k, rehearsal)
-        return self._neighbors(scaled, self.rows_, k)
+        scaled, config, search = self._queries(X), self.run_config(), resolve(Search, self.search)
+        _check_k(k, len(self.index_))
+        offer_alternatives(config, self.index_, search, scaled, k)
+        return self.index_.nearest(config, search, scaled, k)
 
     @planned
     def _among_training_rows(self, k: int) -> Neighbors:
-        _check_k(k, len(self.rows_) - 1)
-        found = self._neighbors(self.rows_, self.rows_, k + 1)
-        itself = found.indices == np.arange(len(self.rows_))[:, None]
+        _check_k(k, len(self.index_) - 1)
+        found = self.index_.nearest(self.run_config(), resolve(Search, self.search), self.index_.rows, k + 1)
+        itself = found.indices == np.arange(len(self.index_))[:, None]
         itself[~itself.any(axis=1), -1] = True
         return Neighbors(found.distances[~itself].reshape(-1, k), found.indices[~itself].reshape(-1, k))
 
@@ -131,7 +132,7 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):  # type: ignore[misc]
     scaler : "minmax" or None, default="minmax"
         "minmax" learns each feature's range in `fit` and clips later rows to it.
     budget : int or None, default=None
-        The most shots that this object may spend, over all its calls. A billable device needs one.
+        The most shots that this model and its clones may spend together. A billable device needs one.
     random_state : int, Generator, RandomState or None, default=None
         With a seed, the same call on the same rows repeats its shots on any simulator.
     n_jobs : int or None, default=None
@@ -142,6 +143,8 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):  # type: ignore[misc]
     ----------
     classes_ : ndarray of shape (n_classes,)
     encoder_, distance_ : the plugins in use
+    index_ : NeighborIndex
+        The encoded training rows.
     n_samples_fit_, n_features_in_, feature_names_in_ : as in scikit-learn
 
     Examples
@@ -152,22 +155,28 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):  # type: ignore[misc]
 
     @planned
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Encode the training rows, and keep their classes."""
         rows, self.targets_ = self._labelled(X, y)
         self._store(rows)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each class's share of the vote, shape (rows, classes)."""
+        return self._shares(*self._weighted_neighbors(X))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The class that wins each row's vote."""
         indices, weights = self._weighted_neighbors(X)
+        blocks = slices(len(indices), _VOTES_PER_BLOCK // len(self.classes_))
+        winners = np.concatenate([self._shares(indices[b], weights[b]).argmax(axis=1) for b in blocks])
+        return self.classes_.take(winners)
+
+    def _shares(self, indices: Indices, weights: Floats) -> Floats:
         n_rows, n_classes = len(indices), len(self.classes_)
         cells = self.targets_[indices] + n_classes * np.arange(n_rows)[:, None]
         votes = np.bincount(cells.ravel(), weights.ravel(), n_rows * n_classes).reshape(n_rows, n_classes)
-        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
+        shares: Floats = np.divide(votes, votes.sum(axis=1, keepdims=True), out=votes)
         return shares
-
-    def predict(self, X: ArrayLike) -> Array:
-        winners: Indices = self.predict_proba(X).argmax(axis=1)
-        return self.classes_.take(winners)
 
 
 class QKNNRegressor(RegressorMixin, NeighborsEstimator):  # type: ignore[misc]
@@ -183,14 +192,14 @@ class QKNNRegressor(RegressorMixin, NeighborsEstimator):  # type: ignore[misc]
 
     @planned
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        rows, targets = validate_data(
-            self, X, y, dtype=np.float64, order="C", multi_output=True, y_numeric=True
-        )
+        """Encode the training rows, and keep their targets."""
+        rows, targets = validated(self, X, y, multi_output=True, y_numeric=True)
         self.targets_ = np.array(targets, dtype=float)
         self._store(rows)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
+        """The weighted mean of each row's neighbours' targets."""
         indices, weights = self._weighted_neighbors(X)
         shares = weights / weights.sum(axis=1, keepdims=True)
         means: Floats = np.einsum("rk,rk...->r...", shares, self.targets_[indices])

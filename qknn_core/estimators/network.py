@@ -1,4 +1,4 @@
-"""The circuit of a quantum neural network, and its gradients on any backend."""
+"""The circuit of a quantum neural network."""
 
 from __future__ import annotations
 
@@ -9,14 +9,10 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from qknn_core.circuit import Circuit, Operation, Slot, gate
-from qknn_core.circuit.arrays import Floats, slices
-from qknn_core.execution import Noise, Workbench
+from qknn_core.circuit.arrays import Floats
+from qknn_core.execution import Noise
 from qknn_core.execution.noise import Preparation
-from qknn_core.interfaces import Observable, outcome_bits
-from qknn_core.interfaces.gradients import Differentiator, LossSlopes
-from qknn_core.numerics.outcomes import values_of
-
-_ANGLES_PER_TABLE = 2**23
+from qknn_core.interfaces import Observable
 
 
 @dataclass(frozen=True)
@@ -61,34 +57,10 @@ class Network:
                 operations += [gate("cx", qubit, (qubit + 1 + layer % (n - 1)) % n) for qubit in range(n)]
         return Circuit(prepared.n_qubits, operations, range(n))
 
-    def table(self, lab: Workbench, scaled: Floats) -> Floats:
+    def table(self, rng: np.random.Generator, scaled: Floats) -> Floats:
+        """Each row's angles, with any frozen errors drawn from `rng`."""
         first, later = np.split(scaled[:, self._uploads], [self._first_upload], axis=1)
-        return np.hstack([self._preparation.table(first, lab.rng), later])
-
-    def expectations(self, lab: Workbench, table: Floats, weights: Floats) -> Floats:
-        """Every output for each row under each set of `weights`; shape (rows, sets, outputs)."""
-        batches = []
-        for rows in slices(len(table), _ANGLES_PER_TABLE // (len(weights) * self.circuit.n_columns)):
-            angles = np.hstack(
-                [table[rows].repeat(len(weights), axis=0), np.tile(weights, (len(table[rows]), 1))]
-            )
-            batches.append(lab.expect(self.circuit, angles, self.observables, lab.shots))
-        return np.vstack(batches).reshape(len(table), len(weights), -1)
-
-    def differentiate(
-        self, lab: Workbench, table: Floats, weights: Floats, slopes: LossSlopes
-    ) -> tuple[Floats, Floats]:
-        """The outputs, and the gradient of the loss whose `slopes` are given."""
-        if isinstance(lab.backend, Differentiator) and lab.shots is None and not self.noise.models:
-            found = lab.backend.adjoint(self.circuit, table, weights, self._values, slopes)
-            if found:
-                lab.record("adjoint gradients of simulated states", circuits=len(table), jobs=1)
-                return found
-        shifts = np.pi / 2 * np.eye(len(weights))
-        measured = self.expectations(lab, table, np.vstack([weights, weights + shifts, weights - shifts]))
-        ahead, behind = np.split(measured[:, 1:], 2, axis=1)
-        outputs = measured[:, 0]
-        return outputs, np.einsum("rwo,ro->w", ahead - behind, slopes(slice(None), outputs)) / 2
+        return np.hstack([self._preparation.table(first, rng), later])
 
     @cached_property
     def _uploads(self) -> list[int]:
@@ -104,8 +76,3 @@ class Network:
     def _preparation(self) -> Preparation:
         turns = [gate("ry", qubit, angle=Slot(qubit, self.span)) for qubit in range(self._first_upload)]
         return self.noise.prepare(Circuit(self.n_qubits, turns))
-
-    @cached_property
-    def _values(self) -> Floats:
-        outcomes = outcome_bits(np.arange(2**self.n_qubits), self.n_qubits)
-        return np.column_stack([values_of(observable, outcomes) for observable in self.observables])

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import check_choice
 from qknn_core.estimators.scaling import FeatureRange
+from qknn_core.estimators.validation import check_choice
 
 MAX_CATEGORIES = 100
 MAX_ENCODED_CELLS = 250_000_000

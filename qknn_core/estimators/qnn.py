@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Self
 
@@ -14,11 +16,15 @@ from threadpoolctl import threadpool_limits
 
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import NoiseArgument, QuantumEstimator, check_count, planned
+from qknn_core.estimators.base import NoiseArgument, QuantumEstimator, planned
 from qknn_core.estimators.network import Network
-from qknn_core.execution import Workbench
+from qknn_core.estimators.scaling import fit_scaler
+from qknn_core.estimators.validation import check_count
+from qknn_core.execution import Executor
+from qknn_core.execution.gradients import differentiate, expectations
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code
+from qknn_core.interfaces.lab import AtMost
 
 MAX_QUBITS = 12
 MAX_CLASSES = 255
@@ -109,31 +115,37 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
 
     @planned
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Size the network for the task, and train it."""
         self._check_parameters()
         rows, targets = self._labelled(X, y)
         n_classes = len(self.classes_)
         n_layers, n_qubits = self._size(rows.shape[1], n_classes)
-        scaled = self._begin_fit(rows)
-        lab = self._lab("fit", scaled)
+        self._begin_fit()
+        self.range_ = fit_scaler(self.scaler, rows)
+        scaled = self._scale(rows)
+        lab = Executor(self.run_config(), "fit", scaled)
         self.span_ = np.pi if self.scaler is None else _span(scaled)
         self.weights_ = lab.rng.normal(scale=0.5, size=(n_layers, n_qubits, 3))
         self.readout_ = _first_readout(n_qubits, n_classes)
         self.intercept_ = np.zeros(self.readout_.shape[1])
         network = self._network()
         train = self._train_exactly if self.shots is None else self._train_with_shots
-        parameters, losses = train(lab, network, network.table(lab, scaled), targets)
+        parameters, losses = train(lab, network, network.table(lab.rng, scaled), targets)
         self.weights_, self.readout_, self.intercept_ = self._unpacked(parameters)
         self.loss_history_, self.n_iter_ = np.array(losses), len(losses)
         return self
 
     @planned
     def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each class's chance, shape (rows, classes)."""
         scaled = self._queries(X)
-        lab, network = self._lab("predict", scaled), self._network()
-        outputs = network.expectations(lab, network.table(lab, scaled), self.weights_.reshape(1, -1))
+        lab, network = Executor(self.run_config(), "predict", scaled), self._network()
+        table, weights = network.table(lab.rng, scaled), self.weights_.reshape(1, -1)
+        outputs = expectations(lab, network.circuit, network.observables, table, weights)
         return np.exp(self._log_probabilities(outputs[:, 0] @ self.readout_ + self.intercept_))
 
     def predict(self, X: ArrayLike) -> Array:
+        """The likeliest class of each row."""
         winners: Indices = self.predict_proba(X).argmax(axis=1)
         return self.classes_.take(winners)
 
@@ -164,7 +176,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
         return logarithms
 
     def _loss_and_gradient(
-        self, parameters: Floats, lab: Workbench, network: Network, table: Floats, targets: Indices
+        self, parameters: Floats, lab: Executor, network: Network, table: Floats, targets: Indices
     ) -> tuple[float, Floats]:
         weights, readout, intercept = self._unpacked(parameters)
         losses, errors = np.empty(len(targets)), np.empty((len(targets), len(intercept)))
@@ -176,7 +188,9 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
             errors[rows] = (np.exp(logarithms) - truth)[:, : len(intercept)] * (self.scale / len(targets))
             return errors[rows] @ readout.T
 
-        outputs, gradient = network.differentiate(lab, table, weights.ravel(), slopes)
+        outputs, gradient = differentiate(
+            lab, network.circuit, network.observables, table, weights.ravel(), slopes
+        )
         drift = readout - np.eye(*readout.shape)
         decay = _READOUT_DECAY / len(intercept)
         readout_gradient = outputs.T @ errors + decay * drift
@@ -184,13 +198,18 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
         return float(loss), np.concatenate([gradient, readout_gradient.ravel(), errors.sum(axis=0)])
 
     def _train_exactly(
-        self, lab: Workbench, network: Network, table: Floats, targets: Indices
+        self, lab: Executor, network: Network, table: Floats, targets: Indices
     ) -> tuple[Floats, list[float]]:
-        if lab.dry:
+        evaluate = partial(self._loss_and_gradient, lab=lab, network=network, table=table, targets=targets)
+
+        def worst_case(at_most: AtMost) -> tuple[Floats, list[float]]:
             # Most steps evaluate once; the cap on evaluations is checked only between line searches.
-            with lab.at_most(2 * self.max_iter + _LINE_SEARCH_STEPS + 1):
-                loss, _ = self._loss_and_gradient(self._packed(), lab, network, table, targets)
-            return self._packed(), [loss]
+            with at_most(2 * self.max_iter + _LINE_SEARCH_STEPS + 1):
+                return self._packed(), [evaluate(self._packed())[0]]
+
+        return lab.adaptive(partial(self._minimise, evaluate), worst_case)
+
+    def _minimise(self, evaluate: Callable[[Floats], tuple[float, Floats]]) -> tuple[Floats, list[float]]:
         losses = []
 
         def note(intermediate_result: OptimizeResult) -> None:
@@ -199,9 +218,8 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
         # NumPy and SciPy each bring a pool of BLAS threads, and on matrices this small the two only fight.
         with threadpool_limits(1, "blas"):
             result = minimize(
-                self._loss_and_gradient,
+                evaluate,
                 self._packed(),
-                args=(lab, network, table, targets),
                 method="L-BFGS-B",
                 jac=True,
                 callback=note,
@@ -215,7 +233,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
         return result.x, losses or [result.fun]
 
     def _train_with_shots(
-        self, lab: Workbench, network: Network, table: Floats, targets: Indices
+        self, lab: Executor, network: Network, table: Floats, targets: Indices
     ) -> tuple[Floats, list[float]]:
         parameters, losses = self._packed(), []
         mean, square = np.zeros_like(parameters), np.zeros_like(parameters)

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import check_count
 from qknn_core.estimators.scaling import FeatureRange
+from qknn_core.estimators.validation import check_count
 
 
 class ChiSquareSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]

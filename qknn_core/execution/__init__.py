@@ -1,9 +1,10 @@
-"""Running circuits: batching, noise placement, seeds, plans, budgets and remote jobs."""
+"""Running measurements: the executor, its passes and routes, and what they cost."""
 
-from qknn_core.execution.budget import shot_cap
+from qknn_core.execution.accounting.budget import shot_cap
+from qknn_core.execution.accounting.plan import Plan, plan_of
+from qknn_core.execution.accounting.usage import Usage, track
+from qknn_core.execution.config import RunConfig
+from qknn_core.execution.executor import Executor
 from qknn_core.execution.noise import Noise
-from qknn_core.execution.planning import Plan, plan_of
-from qknn_core.execution.usage import Usage, track
-from qknn_core.execution.workbench import Workbench
 
-__all__ = ["Noise", "Plan", "Usage", "Workbench", "plan_of", "shot_cap", "track"]
+__all__ = ["Executor", "Noise", "Plan", "RunConfig", "Usage", "plan_of", "shot_cap", "track"]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import hashlib
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -33,7 +34,21 @@ def draw_seed(random_state: RandomState) -> int | None:
     return int(check_random_state(random_state).randint(2**63, dtype=np.int64))
 
 
-def stream(seed: int | None, purpose: str, rows: Array) -> np.random.Generator:
+def call_stream(
+    seed: int | None, purpose: str, rows: Array, place: str | None
+) -> tuple[str, Callable[[], np.random.Generator]]:
+    """A call's name in the journal, and the function that makes its source of randomness.
+
+    `place` names the journal and the device, and is None where nothing is journalled.
+    """
+    if place is None:
+        return "", partial(_stream, seed, purpose, rows)
+    # A rerun must make the same random choices to ask for the same jobs, seeded or not.
+    name = _name_call(seed, purpose, rows, place)
+    return name, partial(_named_stream, name) if seed is None else partial(_stream, seed, purpose, rows)
+
+
+def _stream(seed: int | None, purpose: str, rows: Array) -> np.random.Generator:
     """The same call on the same rows repeats its draws; other rows or another purpose get their own."""
     if seed is None:
         return np.random.default_rng()
@@ -42,7 +57,7 @@ def stream(seed: int | None, purpose: str, rows: Array) -> np.random.Generator:
     )
 
 
-def name_call(seed: int | None, purpose: str, rows: Array, place: str) -> str:
+def _name_call(seed: int | None, purpose: str, rows: Array, place: str) -> str:
     """A name for a call to a remote device, the same each time that a program is run.
 
     Without a seed, each repeat of it in this process at this `place` gets a name, and so samples, of its own.
@@ -58,7 +73,7 @@ def name_call(seed: int | None, purpose: str, rows: Array, place: str) -> str:
     return f"{call} repeat {repeat}"
 
 
-def named_stream(name: str) -> np.random.Generator:
+def _named_stream(name: str) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(hashlib.sha256(name.encode()).digest()))
 
 

@@ -5,10 +5,12 @@ from qknn_core.interfaces.device import DeviceLimits, JobFailedError, JobQueue, 
 from qknn_core.interfaces.distance import Distance, Pairs
 from qknn_core.interfaces.encoder import Comparison, Encoder
 from qknn_core.interfaces.gradients import Differentiator
-from qknn_core.interfaces.lab import Lab, Rows
+from qknn_core.interfaces.lab import Lab
+from qknn_core.interfaces.measurement import ClosedForm, Measurement, Simulation
 from qknn_core.interfaces.noise import Code, NoiseModel
 from qknn_core.interfaces.plugin import Plugin, import_extra
 from qknn_core.interfaces.remote import RemoteBackend
+from qknn_core.interfaces.rows import Rows
 from qknn_core.interfaces.search import Search
 from qknn_core.interfaces.simulator import BatchedSimulator, StateSimulator
 from qknn_core.interfaces.splitter import Nearest, Partition, Splitter
@@ -20,6 +22,7 @@ from qknn_core.numerics.states import States, outcome_probabilities
 __all__ = [
     "Backend",
     "BatchedSimulator",
+    "ClosedForm",
     "Code",
     "Comparison",
     "DeviceLimits",
@@ -30,6 +33,7 @@ __all__ = [
     "JobQueue",
     "JobStatus",
     "Lab",
+    "Measurement",
     "Nearest",
     "Neighbors",
     "NoiseModel",
@@ -41,6 +45,7 @@ __all__ = [
     "RemoteBackend",
     "Rows",
     "Search",
+    "Simulation",
     "Splitter",
     "StateSimulator",
     "States",

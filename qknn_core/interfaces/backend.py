@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import ClassVar, Self
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +16,17 @@ from qknn_core.interfaces.encoder import Encoder
 from qknn_core.interfaces.plugin import Plugin
 from qknn_core.numerics.ranking import Neighbors
 
+DRAWN = "draws from the exact distribution"
+
 _AMPLITUDES_PER_BATCH = 2**22
+
+
+class TaskSize(NamedTuple):
+    """How much work repays the start of one task: so many `rows`, or so many `circuits` of pairs."""
+
+    rows: int
+    circuits: int
+    least_rows: int = 1
 
 
 class Backend(Plugin):
@@ -54,12 +65,16 @@ class Backend(Plugin):
 
     @property
     def is_billable(self) -> bool:
+        """Whether shots cost money or quota."""
         return bool((limits := self.limits) and limits.billable)
 
     @property
     def queue(self) -> JobQueue | None:
         """A remote device's queue, which then takes every job in place of `run`."""
         return None
+
+    def resume(self, addresses: Sequence[str]) -> None:
+        """Learn where recent jobs went, oldest first. A `remote` backend that picks a device stays there."""
 
     def resources(self, circuit: Circuit) -> Resources:
         """The size that a plan reports. A device may give that of the compiled circuit."""
@@ -90,6 +105,16 @@ class Backend(Plugin):
     def draws_shots(self) -> bool:
         """Whether shots may be drawn from the exact distribution, in place of being run one by one."""
         return False
+
+    @property
+    def threaded(self) -> bool:
+        """Whether its work releases the GIL, so that threads serve it in place of worker processes."""
+        return False
+
+    @property
+    def task_size(self) -> TaskSize:
+        """The size of the tasks that queries are cut into. Seeded results depend on it."""
+        return TaskSize(2**17, 2**19) if self.limits else TaskSize(2**7, 2**10)
 
     def nearest_points(self, queries: Floats, references: Floats, k: int, threads: int) -> Neighbors | None:
         """A fast Euclidean search among plain vectors, if this backend has one that repays its set-up."""

@@ -12,8 +12,9 @@ import numpy as np
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Floats, Indices, slices
 from qknn_core.errors import InputError
-from qknn_core.interfaces.lab import Lab, Rows
+from qknn_core.interfaces.lab import Lab
 from qknn_core.interfaces.plugin import Plugin
+from qknn_core.interfaces.rows import Rows
 from qknn_core.numerics.outcomes import Observable
 from qknn_core.numerics.ranking import Neighbors
 
@@ -33,9 +34,9 @@ class Pairs:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.queries), len(self.references) if self.candidates is None else self.candidates.shape[
-            1
-        ]
+        """The number of queries, and of references that each is compared with."""
+        each = len(self.references) if self.candidates is None else self.candidates.shape[1]
+        return len(self.queries), each
 
     @property
     def reference_indices(self) -> Indices:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +31,71 @@ class Factor(NamedTuple):
     probabilities: Floats
 
 
+class Outcomes(ABC):
+    """What was measured of some rows."""
+
+    @abstractmethod
+    def means(self, observables: Sequence[Observable]) -> Floats:
+        """Each observable's mean for each row, shape (rows, observables)."""
+
+    def raw(self) -> Array:
+        """Probabilities or bits, as `Backend.run` returns them."""
+        raise NotImplementedError(f"{type(self).__name__} holds means alone.")
+
+    def misread(self, confusion: Floats, rng: np.random.Generator) -> Outcomes:
+        """These outcomes after readout error on every bit."""
+        raise NotImplementedError(f"{type(self).__name__} holds means alone.")
+
+
+@dataclass
+class Distributions(Outcomes):
+    """Exact outcomes, as a product of independent factors."""
+
+    factors: list[Factor]
+
+    def means(self, observables: Sequence[Observable]) -> Floats:
+        return np.column_stack([_expectation(self.factors, observable) for observable in observables])
+
+    def raw(self) -> Floats:
+        return _joint(self.factors)
+
+    def misread(self, confusion: Floats, rng: np.random.Generator) -> Distributions:
+        return Distributions([Factor(b, on_each_bit(p, [confusion] * len(b))) for b, p in self.factors])
+
+
+@dataclass
+class Shots(Outcomes):
+    """Sampled outcomes, shape (rows, shots, bits)."""
+
+    bits: Bits
+
+    def means(self, observables: Sequence[Observable]) -> Floats:
+        return np.column_stack([_sample_mean(observable, self.bits) for observable in observables])
+
+    def raw(self) -> Bits:
+        return self.bits
+
+    def misread(self, confusion: Floats, rng: np.random.Generator) -> Shots:
+        chances = np.where(self.bits, confusion[1, 0], confusion[0, 1])
+        return Shots(self.bits ^ (rng.random(self.bits.shape, dtype=np.float32) < chances))
+
+
+def side_by_side(parts: Sequence[tuple[tuple[int, ...], Outcomes]], n_bits: int) -> Outcomes:
+    """Join independent parts, each with its bits' positions. More than `n_bits` stand for their parity."""
+    width = sum(len(positions) for positions, _ in parts)
+    if isinstance(first := parts[0][1], Shots):
+        bits = np.empty((*first.bits.shape[:2], width), dtype=np.uint8)
+        for positions, part in parts:
+            bits[:, :, positions] = part.raw()
+        return Shots(np.bitwise_xor.reduce(bits, axis=2, keepdims=True) if width > n_bits else bits)
+    factors = [
+        Factor(tuple(positions[bit] for bit in own), probabilities)
+        for positions, part in parts
+        for own, probabilities in cast(Distributions, part).factors
+    ]
+    return Distributions([_parity(factors)] if width > n_bits else factors)
+
+
 def on_each_bit(values: Array, matrices: Sequence[Array]) -> Floats:
     """Multiply a distribution, or a function of outcomes, by one 2 x 2 matrix for each bit."""
     tensor = values.reshape(-1, *(2,) * len(matrices))
@@ -37,18 +104,13 @@ def on_each_bit(values: Array, matrices: Sequence[Array]) -> Floats:
     return tensor.reshape(values.shape)
 
 
-def misread(bits: Bits, confusion: Floats, rng: np.random.Generator) -> Bits:
-    flips: Bits = rng.random(bits.shape, dtype=np.float32) < np.where(bits, confusion[1, 0], confusion[0, 1])
-    return bits ^ flips
-
-
-def parity(factors: Sequence[Factor]) -> Factor:
+def _parity(factors: Sequence[Factor]) -> Factor:
     """The distribution of the exclusive-or of all bits."""
-    mean = expectation(factors, {(bit,): (1, -1) for factor in factors for bit in factor.positions})
+    mean = _expectation(factors, {(bit,): (1, -1) for factor in factors for bit in factor.positions})
     return Factor((0,), np.column_stack([1 + mean, 1 - mean]).clip(0) / 2)
 
 
-def joint(factors: Sequence[Factor]) -> Floats:
+def _joint(factors: Sequence[Factor]) -> Floats:
     """The distribution of all bits together."""
     positions = [bit for factor in factors for bit in factor.positions]
     if len(positions) > _WIDEST_DISTRIBUTION:
@@ -63,14 +125,14 @@ def joint(factors: Sequence[Factor]) -> Floats:
     return tensor.transpose(0, *(1 + np.argsort(positions))).reshape(product.shape)
 
 
-def involved(factors: Sequence[Factor], observable: Observable) -> list[Factor]:
+def _involved(factors: Sequence[Factor], observable: Observable) -> list[Factor]:
     bits = {bit for key in observable for bit in key}
     return [factor for factor in factors if not bits.isdisjoint(factor.positions)]
 
 
-def expectation(factors: Sequence[Factor], observable: Observable) -> Floats:
+def _expectation(factors: Sequence[Factor], observable: Observable) -> Floats:
     mean = np.ones(len(factors[0].probabilities))
-    for positions, probabilities in involved(factors, observable):
+    for positions, probabilities in _involved(factors, observable):
         place = {bit: index for index, bit in enumerate(positions)}
         local = {tuple(place[bit] for bit in key): f for key, f in observable.items() if key[0] in place}
         mean *= probabilities @ values_of(local, outcome_bits(np.arange(2 ** len(place)), len(place)))
@@ -85,7 +147,7 @@ def values_of(observable: Observable, bits: Bits) -> Floats:
     return values
 
 
-def sample_mean(observable: Observable, bits: Bits) -> Floats:
+def _sample_mean(observable: Observable, bits: Bits) -> Floats:
     """The observable's mean over the shots of each row."""
     (key, function), *others = observable.items()
     if others or len(key) > 1:
@@ -98,6 +160,7 @@ def sample_mean(observable: Observable, bits: Bits) -> Floats:
     return means
 
 
-def is_event(observable: Observable) -> bool:
-    """Whether the observable is only ever 0 or 1, so that its mean fixes its distribution."""
-    return all(set(np.ravel(function).tolist()) <= {0, 1} for function in observable.values())
+def is_event(observables: Sequence[Observable]) -> bool:
+    """Whether there is one observable, only ever 0 or 1, so that its mean fixes its distribution."""
+    first, *others = observables
+    return not others and all(set(np.ravel(function).tolist()) <= {0, 1} for function in first.values())

@@ -81,9 +81,9 @@ def _pack_ours(model: Any, pack: Packer) -> dict[str, Any]:
     fitted = None
     if fields := [field for field in _INPUT if hasattr(model, f"{field}_")]:
         fields += SCHEMAS[str(name)].fields.split()
-        if not all(hasattr(model, f"{field}_") for field in fields):
-            raise NotFittedError
-        fitted = {field: _pack_field(field, getattr(model, f"{field}_"), pack) for field in fields}
+        learnt = vars(model) | ({"rows_": model.index_.rows} if hasattr(model, "index_") else {})
+        check_is_fitted(model)
+        fitted = {field: _pack_field(field, learnt[f"{field}_"], pack) for field in fields}
     return {
         "type": name,
         "options": {key: _pack_option(key, value, pack) for key, value in options.items()},

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from qknn_core.estimators.comparing import MAX_FEATURES
+from qknn_core.estimators.index import NeighborIndex
 from qknn_core.storage.bounds import require
 
 
@@ -37,32 +37,26 @@ def _quantum(model: Any) -> None:
         require(scale.margin >= 0, "the margins")
 
 
-def _comparing(model: Any) -> None:
+def _indexed(model: Any) -> None:
     """Compiled code trusts these shapes, so they are checked first."""
     _quantum(model)
-    features, table, readings = model.rows_
-    require(features.ndim == 2 and features.shape[1] and model.n_features_in_ <= MAX_FEATURES, "the rows")
-    model._restore()
-    encoding, preparation = model._encoding, model._preparation
-    width = encoding.n_columns + 2 * len(preparation.frozen)
-    require(table.shape == (len(features), width) and table.dtype == features.dtype == float, "the angles")
-    require(readings is None or len(readings) == len(table), "the readings")
-    model.rows_ = model._rows(features, table, readings)
+    index = NeighborIndex(model.encoder_, model.distance_, model.n_features_in_, model.noise_)
+    model.index_ = index.restore(*vars(model).pop("rows_"))
 
 
 def _neighbors(model: Any) -> None:
-    _comparing(model)
-    model.n_samples_fit_ = len(model.rows_)
-    require(len(model.targets_) == len(model.rows_), "the targets")
+    _indexed(model)
+    model.n_samples_fit_ = len(model.index_)
+    require(len(model.targets_) == len(model.index_), "the targets")
     if hasattr(model, "classes_"):
         require(0 <= model.targets_.min() <= model.targets_.max() < len(model.classes_), "the classes")
 
 
 def _balls(model: Any) -> None:
-    _comparing(model)
-    require(model.counts_.shape == (len(model.rows_), len(model.classes_)), "the balls")
+    _indexed(model)
+    require(model.counts_.shape == (len(model.index_), len(model.classes_)), "the balls")
     classes = model.ball_classes_
-    require(classes.shape == (len(model.rows_),) and model.softness_ >= 0, "the balls' classes")
+    require(classes.shape == (len(model.index_),) and model.softness_ >= 0, "the balls' classes")
     require(0 <= classes.min() <= classes.max() < len(model.classes_), "the balls' classes")
 
 
@@ -75,13 +69,13 @@ def _network(model: Any) -> None:
 
 
 _QUANTUM = "seed range noise"
-_COMPARING = f"{_QUANTUM} encoder distance rows"
-_BALLS = f"{_COMPARING} classes counts centers radii labels ball_classes softness"
+_INDEXED = f"{_QUANTUM} encoder distance rows"
+_BALLS = f"{_INDEXED} classes counts centers radii labels ball_classes softness"
 
 SCHEMAS = {
-    "qknn_classifier": Schema("neighbors", "QKNNClassifier", f"{_COMPARING} targets classes", _neighbors),
-    "qknn_regressor": Schema("neighbors", "QKNNRegressor", f"{_COMPARING} targets", _neighbors),
-    "quantum_kernel": Schema("kernel", "QuantumKernel", _COMPARING, _comparing),
+    "qknn_classifier": Schema("neighbors", "QKNNClassifier", f"{_INDEXED} targets classes", _neighbors),
+    "qknn_regressor": Schema("neighbors", "QKNNRegressor", f"{_INDEXED} targets", _neighbors),
+    "quantum_kernel": Schema("kernel", "QuantumKernel", _INDEXED, _indexed),
     "granular_balls": Schema("granular", "GranularBalls", _BALLS, _balls),
     "qgbknn_classifier": Schema("granular", "QGBkNNClassifier", _BALLS, _balls),
     "qnn_classifier": Schema(

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.binding import bound
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import NoiseArgument, check_count
-from qknn_core.estimators.comparing import MAX_FEATURES, check_fit
+from qknn_core.estimators.base import NoiseArgument
+from qknn_core.estimators.index import MAX_FEATURES, check_comparable
+from qknn_core.estimators.validation import check_count
 from qknn_core.execution import Noise
 from qknn_core.interfaces import Code, Distance, Encoder, NoiseModel, Rows
 from qknn_core.registry import resolve, resolve_all
@@ -37,7 +38,7 @@ def build_circuit(
     circuit = preparation = model.prepare(encoding).circuit
     if distance is not None:
         test = resolve(Distance, distance)
-        check_fit(chosen, test)
+        check_comparable(chosen, test)
         table = np.zeros((1, preparation.n_columns))
         blank = Rows(np.zeros((1, width)), encoding, preparation, table, add_noise=model.after_encoding)
         circuit = test.circuit(blank)

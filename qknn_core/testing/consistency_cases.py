@@ -12,10 +12,10 @@ import numpy as np
 from qknn_core.circuit import GATES, Channel, Circuit, Gate, Operation, Slot, gate
 from qknn_core.circuit.arrays import Floats
 from qknn_core.errors import InputError, PluginError
-from qknn_core.estimators.comparing import check_fit
+from qknn_core.estimators.index import check_comparable
 from qknn_core.estimators.neighbors import QKNNClassifier
 from qknn_core.estimators.resolution import without_resolution_warnings
-from qknn_core.execution import Noise, Workbench
+from qknn_core.execution import Executor, Noise, RunConfig
 from qknn_core.interfaces import Backend, Code, Distance, Encoder, NoiseModel, Plugin, StateSimulator
 from qknn_core.numerics.states import reduced_density
 from qknn_core.registry import options_of, registry, resolve
@@ -101,7 +101,7 @@ def protected_outcomes(code: Code, backend: Backend) -> Floats:
     """One qubit's outcomes after noise inside a code, run as a model would run it."""
     protected = Noise([_Damping()], code).prepare(Circuit(1, _tilts(1))).circuit
     turned = Circuit(protected.n_qubits, [*protected.operations, gate("ry", 0, angle=0.8)], [0])
-    return Workbench(backend).run(turned, np.empty((1, 0)), None).ravel()
+    return Executor(RunConfig(backend)).run(turned, np.empty((1, 0)), None).ravel()
 
 
 @dataclass
@@ -124,7 +124,7 @@ def _comparisons(skipped: dict[str, str]) -> Iterator[Case]:
     for encoder in encoders:
         for distance in distances:
             try:
-                check_fit(encoder, distance)
+                check_comparable(encoder, distance)
             except InputError:
                 continue
             yield Case(f"{encoder.name} + {distance.name}", [partial(_comparison, encoder, distance)])

@@ -15,7 +15,7 @@ from qknn_core.estimators.granular import GranularBalls
 from qknn_core.estimators.kernel import QuantumKernel
 from qknn_core.estimators.neighbors import QKNNClassifier
 from qknn_core.estimators.resolution import without_resolution_warnings
-from qknn_core.execution import Workbench
+from qknn_core.execution import Executor, RunConfig
 from qknn_core.interfaces import Backend, Distance, Encoder, Pairs, Search, Splitter
 from qknn_core.registry import resolve
 from qknn_core.testing.consistency import REFERENCE
@@ -84,7 +84,7 @@ def check_distance(distance: str | Distance) -> None:
         return kernel.fit(X).transform(X)
 
     model = fitted()
-    pairs = Pairs(Workbench(resolve(Backend, "native")), model.rows_, model.rows_, None)
+    pairs = Pairs(Executor(RunConfig(resolve(Backend, "native"))), model.index_.rows, model.index_.rows, None)
     exact, shape = np.asarray(model.distance_.estimate(pairs)), (len(X), len(X))
     require(plugin, exact.shape == shape, f"return distances of shape {shape}, not {exact.shape}")
     require(

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from qknn_core import track
 from qknn_core.cli import main
 from qknn_core.errors import BackendError, BudgetError
-from qknn_core.execution.journal import journal_path
+from qknn_core.execution.remote.journal import journal_path
 from support.cloud import DISTANCES, QUERIES, all_distances, certain_model
 from support.services import braket_cloud, ibm_cloud, ledger, processes
 

@@ -215,4 +215,4 @@ def test_a_hadamard_tests_plan_includes_its_code():
 def test_rows_can_be_picked_by_index_after_a_noisy_hadamard_test():
     model = QKNNClassifier(encoder="amplitude", distance="euclidean", noise="phase_flip:p=0.1", scaler=None)
     model.fit(TRAIN, [0, 1] * 3).predict(QUERIES)
-    np.testing.assert_array_equal(model.rows_[np.array([5, 3])].table, model.rows_.table[[5, 3]])
+    np.testing.assert_array_equal(model.index_.rows[np.array([5, 3])].table, model.index_.rows.table[[5, 3]])

@@ -6,7 +6,7 @@ from scipy.stats import binom
 
 from qknn_core import GranularBalls, QKNNClassifier, track
 from qknn_core.errors import InputError, TooWideError
-from qknn_core.execution import Workbench
+from qknn_core.execution import Executor, RunConfig
 from qknn_core.interfaces import Backend
 from qknn_core.interfaces.device import DeviceLimits
 from qknn_core.registry import resolve
@@ -23,7 +23,7 @@ CENTERS = np.array([[0, 0], [3, 3]])
 
 
 def lab(backend="native"):
-    return Workbench(resolve(Backend, backend), make_rng=lambda: np.random.default_rng(0))
+    return Executor(RunConfig(resolve(Backend, backend), seed=0))
 
 
 def model(k=1, *, bits=2, search="quantum_minimum:mode=circuit,precision=4", **options):

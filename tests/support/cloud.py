@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from qknn_core import QKNNClassifier
-from qknn_core.execution import jobs
+from qknn_core.execution.remote import jobs
 from qknn_core.interfaces import Backend
 from qknn_core.registry import resolve
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from qknn_core.execution import jobs
+from qknn_core.execution.remote import jobs
 from support.cloud import Ledger, client
 
 _PRELOADED = ["qiskit_ibm_runtime", "qiskit_aer", "braket.aws", "qknn_core.estimators.neighbors"]

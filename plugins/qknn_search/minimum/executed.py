@@ -96,8 +96,6 @@ class ExecutedRuns:
 
     def _distributions(self, circuit: Circuit, table: Floats) -> Floats:
         """Exact outcomes. A search repeats its circuits often, and each is simulated once."""
-        if self.lab.dry:
-            return self.lab.run(circuit, table, None)
         keys = [(circuit, line.tobytes()) for line in table]
         if new := {key: line for key, line in zip(keys, table, strict=True) if key not in self._known}:
             self._known.update(

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from qknn_core.circuit.arrays import Indices
+from qknn_core.circuit.structure import swapped_pairs
 from qknn_core.errors import InputError
-from qknn_core.interfaces import Distance, Lab, Neighbors, Pairs, Search, select_nearest
+from qknn_core.interfaces import Distance, Neighbors, Pairs, Search, select_nearest
+from qknn_core.interfaces.lab import AtMost
 from qknn_core.numerics.ranking import stack
 from qknn_core.registry import describe
 from qknn_search.minimum.emulated import EmulatedRuns
@@ -37,14 +40,15 @@ class QuantumMinimum(Search):
         self.require(0 < self.effort <= 1000, "effort", "above 0 and at most 1000")
 
     def nearest(self, distance: Distance, pairs: Pairs, k: int) -> Neighbors:
-        self._check(distance, pairs.lab)
+        self._check(distance, pairs)
         bits = 0
         if self.mode == "circuit":
             check_size(pairs, bits := memory_bits(pairs), self.precision)
         return stack([self._nearest(self._runs(distance, block, bits), block, k) for block in pairs.blocks()])
 
-    def _check(self, distance: Distance, lab: Lab) -> None:
-        if describe(distance) != "swap_test":
+    def _check(self, distance: Distance, pairs: Pairs) -> None:
+        lab, queries = pairs.lab, pairs.queries
+        if not swapped_pairs(distance.circuit(queries)) or queries.readings is not None:
             raise InputError(
                 f"The search 'quantum_minimum' digitises a plain swap test, and cannot measure "
                 f"{describe(distance)!r}. Use distance='swap_test', or another search."
@@ -64,7 +68,7 @@ class QuantumMinimum(Search):
         """Makes the runs that search, for each query, among the listed places of `pairs`."""
         lab, shots = pairs.lab, pairs.shots
         if self.mode == "emulate":
-            losses = distance.estimate(replace(pairs, shots=None))
+            losses = 1 - distance.fidelities(replace(pairs, shots=None))
             return lambda places: EmulatedRuns(
                 lab, shots, np.take_along_axis(losses, places, 1), self.precision
             )
@@ -84,24 +88,26 @@ class QuantumMinimum(Search):
         levels, found = np.empty((2, n_queries, k), dtype=np.intp)
         for rank in range(k):
             runs, centers = runs_among(places), count - rank
-            if pairs.lab.dry:
-                levels[:, rank] = best = self._rehearse(runs, n_queries, centers, pairs.lab)
-            else:
-                levels[:, rank], best = find_minima(runs, n_queries, centers, self.effort, pairs.lab.rng)
+            levels[:, rank], best = pairs.lab.adaptive(
+                partial(find_minima, runs, n_queries, centers, self.effort, pairs.lab.rng),
+                partial(self._worst_case, runs, n_queries, centers),
+            )
             # The next search has a memory without the row just found.
             taken = np.arange(centers) == best[:, None]
             found[:, rank], places = places[taken], places[~taken].reshape(n_queries, centers - 1)
         distances = np.minimum(2 * (levels / 2 ** (self.precision - 1)) ** 2, 1)
         return select_nearest(distances, k, np.take_along_axis(pairs.reference_indices, found, 1))
 
-    def _rehearse(self, runs: Runs, n_queries: int, centers: int, lab: Lab) -> Indices:
+    def _worst_case(
+        self, runs: Runs, n_queries: int, centers: int, at_most: AtMost
+    ) -> tuple[Indices, Indices]:
         """Count the most that one search can spend."""
         queries, zeros = np.arange(n_queries), np.zeros(n_queries, dtype=np.intp)
         calls, deepest = allowance(centers, self.effort), most_iterations(centers)
-        with lab.at_most(calls):
+        with at_most(calls):
             runs.read(queries, zeros)
         if deepest:
             # On a backend, each depth of each step is a job of its own.
-            with lab.at_most(calls * (deepest if self.mode == "circuit" else 1)):
+            with at_most(calls * (deepest if self.mode == "circuit" else 1)):
                 runs.amplify(queries, zeros + deepest, zeros, zeros)
-        return zeros
+        return zeros, zeros

@@ -9,7 +9,7 @@ import numpy as np
 
 from qknn_core.circuit import Circuit, Slot, controlled, gate, inverse
 from qknn_core.estimators.network import Network
-from qknn_core.execution import Noise, Workbench
+from qknn_core.execution import Executor, Noise, RunConfig
 from qknn_core.interfaces import Backend, Code, Encoder, NoiseModel
 from qknn_core.registry import resolve, resolve_all
 
@@ -60,5 +60,5 @@ def with_drawn_errors(p: float, seed: int, qubits: int = 4) -> Circuit:
     return Circuit(qubits, [*encoding.operations, *drawn])
 
 
-def _lab() -> Workbench:
-    return Workbench(resolve(Backend, "native"))
+def _lab() -> Executor:
+    return Executor(RunConfig(resolve(Backend, "native")))

@@ -16,7 +16,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from qknn_core.errors import BudgetError, InputError, QknnError
-from qknn_core.estimators.base import check_count
+from qknn_core.estimators.validation import check_count
 from qknn_core.execution import shot_cap
 from qknn_core.interfaces import Backend
 from qknn_core.messages import counted

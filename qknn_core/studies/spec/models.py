@@ -11,9 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import MAX_SHOTS, check_choice, check_count
-from qknn_core.estimators.comparing import check_fit
+from qknn_core.estimators.base import MAX_SHOTS
+from qknn_core.estimators.index import check_comparable
 from qknn_core.estimators.neighbors import QKNNRegressor
+from qknn_core.estimators.validation import check_choice, check_count
 from qknn_core.execution import Noise
 from qknn_core.interfaces import Distance, NoiseModel
 from qknn_core.registry import HOOKS, resolve, resolve_all
@@ -70,7 +71,7 @@ def build_model(
     plugins = _plugins(estimator.get_params(deep=False))
     Noise(plugins["noise"], plugins["code"])
     if plugins["distance"] is not None:
-        check_fit(plugins["encoder"], plugins["distance"])
+        check_comparable(plugins["encoder"], plugins["distance"])
     if hasattr(estimator, "random_state"):
         estimator.random_state = seed
     if table is not None and table.continuous:

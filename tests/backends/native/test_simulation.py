@@ -6,7 +6,7 @@ import pytest
 from qknn_core import QKNNClassifier, QuantumKernel, track
 from qknn_core.circuit import Circuit, Slot, gate
 from qknn_core.errors import TooWideError
-from qknn_core.execution import workbench
+from qknn_core.execution.routes import states as state_route
 from qknn_core.interfaces import Encoder
 from qknn_core.numerics.states import BlockStates
 from qknn_core.registry import resolve
@@ -188,8 +188,8 @@ def test_states_too_many_to_keep_are_worked_through_in_pieces(monkeypatch):
         ).transform(X)
 
     whole = results()
-    monkeypatch.setattr(workbench, "_KEPT_BYTES", 1024)
-    monkeypatch.setattr(workbench, "_PIECE_BYTES", 1024)
+    monkeypatch.setattr(state_route, "_KEPT_BYTES", 1024)
+    monkeypatch.setattr(state_route, "_PIECE_BYTES", 1024)
     pieces = results()
     np.testing.assert_array_equal(pieces[0].indices, whole[0].indices)
     np.testing.assert_allclose(pieces[1], whole[1], atol=1e-13)

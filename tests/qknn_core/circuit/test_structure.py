@@ -3,7 +3,7 @@ import pytest
 
 from qknn_core.circuit import Channel, Circuit, Slot, gate, independent_parts
 from qknn_core.circuit.structure import swap_test_by_group, without_fixed_tail
-from qknn_core.execution import Workbench
+from qknn_core.execution import Executor, RunConfig
 from qknn_native import NativeBackend
 from support.matrices import kraus_of, probabilities, random_circuit, unitary
 
@@ -21,7 +21,9 @@ def test_running_in_parts_gives_the_whole_distribution(seed):
     operations = random_circuit(rng, 6, 9, noisy=seed % 2).operations
     circuit, table = Circuit(6, operations, rng.permutation(6)[:4].tolist()), rng.normal(size=(2, 3))
     expected = [probabilities(circuit, row) for row in table]
-    np.testing.assert_allclose(Workbench(NativeBackend()).run(circuit, table, None), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        Executor(RunConfig(NativeBackend())).run(circuit, table, None), expected, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -10,6 +10,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from qknn_core import ChiSquareSelector, QNNClassifier, track
 from qknn_core.errors import InputError
+from qknn_core.execution import Executor
 
 
 def objective(n_features, n_classes, **options):
@@ -19,9 +20,12 @@ def objective(n_features, n_classes, **options):
     shots, backend = options.pop("shots", None), options.pop("backend", "native")
     model = QNNClassifier(max_iter=1, random_state=0, **options).fit(X, y)
     scaled = MinMaxScaler().fit_transform(X)
-    lab, network = model.set_params(shots=shots, backend=backend)._lab("fit", X), model._network()
+    lab, network = (
+        Executor(model.set_params(shots=shots, backend=backend).run_config(), "fit", X),
+        model._network(),
+    )
     return (
-        (lambda weights: model._loss_and_gradient(weights, lab, network, network.table(lab, scaled), y)),
+        (lambda weights: model._loss_and_gradient(weights, lab, network, network.table(lab.rng, scaled), y)),
         X,
         y,
         model,

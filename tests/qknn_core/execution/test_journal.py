@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 
 from qknn_core import QGBkNNClassifier, QKNNClassifier, QNNClassifier, QuantumKernel, track
 from qknn_core.errors import BackendError, InputError
-from qknn_core.execution.jobs import REUSED
-from qknn_core.execution.journal import journal_path
+from qknn_core.execution.remote.jobs import REUSED
+from qknn_core.execution.remote.journal import journal_path
 from support.cloud import DISTANCES, all_distances, certain_model
 from support.devices import QueuedDevice, counts, rows, toy
 

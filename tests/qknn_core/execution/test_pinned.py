@@ -76,7 +76,9 @@ def observed(name):
             values = np.hstack(model.fit(X, Y).kneighbors(QUERIES))
         else:
             model.fit(X, Y)
-            values = model.weights_ if kind is QNNClassifier else np.append(model.labels_, model.centers_)
+            values = (
+                model.loss_history_[:1] if kind is QNNClassifier else np.append(model.labels_, model.centers_)
+            )
     keys, journal = [], Path(os.environ["QKNN_HOME"], "jobs.sqlite")
     if journal.exists():
         with closing(sqlite3.connect(journal)) as database:

@@ -1,3 +1,6 @@
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +10,19 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
-from qknn_core import QKNNClassifier, QKNNRegressor, QNNClassifier, QuantumKernel, plan_of, track
-from qknn_core.estimators.thrift import BALLS
+from qknn_core import (
+    QGBkNNClassifier,
+    QKNNClassifier,
+    QKNNRegressor,
+    QNNClassifier,
+    QuantumKernel,
+    plan_of,
+    save,
+    track,
+)
+from qknn_core.errors import BudgetError, InputError
+from qknn_core.estimators import index
+from qknn_core.estimators.alternatives import BALLS
 from qknn_core.interfaces import Backend
 from qknn_native import NativeBackend
 from support.devices import counts, rows, toy
@@ -91,10 +105,10 @@ def test_the_plan_of_a_swap_test_is_its_closed_form():
 def test_a_plan_walks_through_few_of_many_tasks(monkeypatch):
     big, labels = rows(20_000)
     model = QKNNClassifier(shots=10, search="exhaustive", backend=toy()).fit(big, labels)
-    labs, make_lab = [], QKNNClassifier._lab
-    monkeypatch.setattr(QKNNClassifier, "_lab", lambda *given: labs.append(1) or make_lab(*given))
+    labs, make_lab = [], index.Executor
+    monkeypatch.setattr(index, "Executor", lambda *given: labs.append(1) or make_lab(*given))
     assert model.plan(big[:10_001]).circuits == 2 * 20_000 * 10_001
-    assert len(labs) < 50
+    assert 0 < len(labs) < 50
 
 
 def test_a_plan_of_many_tasks_is_still_what_is_tracked():
@@ -122,3 +136,39 @@ def test_a_whole_cross_validation_is_planned_without_touching_the_device():
     assert not device.sent
     cross_val_score(model, X, Y, cv=3)
     assert counts(plan) == device.billed
+
+
+@pytest.mark.parametrize(
+    "model", [QKNNClassifier(distance="bloch", shots=64), QGBkNNClassifier(), QNNClassifier(max_iter=20)]
+)
+def test_a_model_fitted_during_a_plan_refuses_real_use_until_it_is_fitted_again(model, tmp_path):
+    assert plan_of(lambda: model.fit(X, Y).predict(QUERIES)).circuits > 0
+    for unusable in (model, pickle.loads(pickle.dumps(model))):
+        with pytest.raises(NotFittedError, match="during a plan"):
+            unusable.predict(QUERIES)
+    with pytest.raises(InputError, match="not fitted"):
+        save(model, tmp_path / "model.qknn")
+    assert model.fit(X, Y).score(X, Y) > 0.8
+
+
+def test_threads_that_a_plan_starts_are_planned_and_work_for_real_afterwards():
+    model = QKNNClassifier(shots=20, random_state=0).fit(X, Y)
+    expected = model.predict(QUERIES)
+    with ThreadPoolExecutor(1) as pool:
+        with track() as usage:
+            plan = plan_of(lambda: pool.submit(model.predict, QUERIES).result())
+        assert usage.shots == 0 < plan.shots == model.plan(QUERIES).shots
+        assert_array_equal(pool.submit(model.predict, QUERIES).result(), expected)
+    assert threading.Thread.start.__module__ == "threading"
+
+
+def test_other_threads_spend_nothing_during_a_plan_and_get_no_placeholders():
+    sampled, exact = (QKNNClassifier(shots=shots).fit(X, Y) for shots in (20, None))
+    expected, found = exact.kneighbors(QUERIES), []
+    with ThreadPoolExecutor(1) as pool, track() as usage:
+        pool.submit(int).result()
+        with pytest.raises(BudgetError, match="plan is being made"):
+            plan_of(lambda: pool.submit(sampled.predict, QUERIES).result())
+        plan_of(lambda: found.append(pool.submit(exact.kneighbors, QUERIES).result()))
+    assert usage.shots == 0
+    assert_array_equal(found[0], expected)

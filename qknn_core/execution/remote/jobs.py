@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -15,10 +14,13 @@ import numpy as np
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Array, Bits, Floats, slices
 from qknn_core.errors import BackendError, QknnError
-from qknn_core.execution.budget import Account
-from qknn_core.execution.journal import Entry, Journal
-from qknn_core.execution.usage import Usage
+from qknn_core.execution.accounting.budget import Account
+from qknn_core.execution.accounting.usage import Usage
+from qknn_core.execution.remote.journal import Entry, Journal
+from qknn_core.execution.request import Result
 from qknn_core.interfaces.device import JobFailedError, JobQueue
+from qknn_core.numerics.outcomes import Shots
+from qknn_core.progress import Progress
 
 T = TypeVar("T")
 
@@ -37,13 +39,15 @@ class Batch:
     table: Floats
     shots: int
     per_job: int
-    key: str
+    key: str = ""
 
     @property
     def cuts(self) -> list[slice]:
+        """The rows of each job."""
         return slices(len(self.table), self.per_job)
 
     def cost(self, paid_for: Sequence[Entry] = ()) -> Usage:
+        """What the jobs cost, apart from those already `paid_for`."""
         rows = len(self.table) - sum(entry.circuits for entry in paid_for)
         return Usage(rows, rows * self.shots, -(-len(self.table) // self.per_job) - len(paid_for))
 
@@ -54,6 +58,10 @@ class Batch:
                 f"{source} returned (circuits, shots, bits) of {bits.shape}, not {expected}."
             )
         return np.packbits(bits.astype(np.uint8, copy=False), axis=1)
+
+    def result(self, packed: Bits) -> Result:
+        """The result that the packed bits of every row stand for."""
+        return lambda rows: Shots(np.unpackbits(packed[rows], 1, self.shots))
 
     def stored(self, journal: Journal) -> Bits | None:
         """The packed bits of every row, or None while any job is unfinished."""
@@ -95,6 +103,7 @@ class Dispatch:
         self.queue, self.journal, self.account = queue, journal, account
 
     def run(self, batches: Sequence[Batch]) -> None:
+        """Submit the jobs that the journal lacks, and wait for all of them."""
         try:
             self._wait(self._submit_all(batches))
         except KeyboardInterrupt:
@@ -108,13 +117,11 @@ class Dispatch:
             _log.info("The journal holds %d of these jobs; they are not submitted again.", known)
             self.account.report(Usage(methods={REUSED}))
         jobs = [(batch, place, cut) for batch in batches for place, cut in enumerate(batch.cuts)]
-        waiting = []
-        with _progress("Submitting jobs", len(jobs)) as advance:
-            for batch, place, cut in jobs:
-                submit = partial(self._submit, batch, place, batch.table[cut])
-                entry = paid[batch].get(place) or patiently(self.queue, submit)
-                waiting.append((batch, entry))
-                advance()
+        waiting, progress = [], Progress("submissions", len(jobs))
+        for batch, place, cut in jobs:
+            submit = partial(self._submit, batch, place, batch.table[cut])
+            waiting.append((batch, paid[batch].get(place) or patiently(self.queue, submit)))
+            progress.advance()
         return waiting
 
     def _submit(self, batch: Batch, place: int, table: Floats) -> Entry:
@@ -138,22 +145,26 @@ class Dispatch:
 
     def _wait(self, jobs: Sequence[tuple[Batch, Entry]]) -> None:
         deadline, lost = time.monotonic() + self.queue.timeout, []
-        with _progress("Waiting for jobs", len(jobs)) as advance:
-            for batch, entry in jobs:
-                if entry.state == "submitted":
-                    entry = self._collect(batch, entry, deadline)
-                if entry.state != "done":
-                    lost.append(entry)
-                advance()
+        progress = Progress("jobs", len(jobs))
+        for batch, entry in jobs:
+            if entry.state == "submitted":
+                entry = self._collect(batch, entry, deadline, progress)
+            if entry.state != "done":
+                lost.append(entry)
+            progress.advance()
         if lost:
             first = lost[0]
-            kept = "The others' results are kept: running again submits only these." * self.queue.journal
+            kept = (
+                "The others' results are kept: running again submits only these."
+                if self.queue.journal
+                else ""
+            )
             raise BackendError(
                 f"{len(lost)} of {len(jobs)} jobs on {self.queue.address} gave no result. Job {first.job_id} "
                 f"ended as {first.state}: {first.reason.rstrip('.') or 'no reason was given'}. {kept}".strip()
             )
 
-    def _collect(self, batch: Batch, entry: Entry, deadline: float) -> Entry:
+    def _collect(self, batch: Batch, entry: Entry, deadline: float, progress: Progress) -> Entry:
         job_id, (pause, longest) = str(entry.job_id), POLL_SECONDS
         while (status := patiently(self.queue, partial(self.queue.status, job_id))).state == "submitted":
             if (left := deadline - time.monotonic()) <= 0:
@@ -162,6 +173,7 @@ class Dispatch:
                     f"still in the queue. {_resuming(self.queue)}"
                 )
             time.sleep(min(pause, left))
+            progress.advance(0)
             pause = min(1.5 * pause, longest)
         if status.state != "done":
             self.journal.ended(entry.token, status.state, status.reason)
@@ -189,16 +201,3 @@ def cancel(queue: JobQueue, journal: Journal, token: str) -> None:
         status = patiently(queue, partial(queue.status, job_id))
     if status.state in ("failed", "cancelled"):
         journal.ended(token, status.state, status.reason)
-
-
-@contextmanager
-def _progress(doing: str, total: int) -> Iterator[Callable[[], None]]:
-    """A bar of jobs on standard error, where that is a terminal."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    hidden = not (console.is_terminal or console.is_jupyter)
-    with Progress(*columns, console=console, transient=True, disable=hidden, redirect_stdout=False) as bar:
-        yield partial(bar.advance, bar.add_task(doing, total=total))

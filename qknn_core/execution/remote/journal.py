@@ -19,6 +19,7 @@ OPEN_STATES = ("intended", "submitted")
 
 # Long enough to outlast another process's slowest submission.
 _LOCK_SECONDS = 1800
+_WEEK = 7 * 24 * 3600
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS jobs (
         token TEXT PRIMARY KEY,  -- ours, and sent with the job, so that the service can find it by it
@@ -121,18 +122,22 @@ class Journal:
             return self._entries(f"batch = ? AND place = ? AND {_LIVE}", batch, place)[0].token
 
     def submitted(self, token: str, job_id: str) -> None:
+        """Record the id that the service gave a job."""
         self._run("UPDATE jobs SET state = 'submitted', job_id = ? WHERE token = ?", job_id, token)
 
     def ended(self, token: str, state: str, reason: str = "", result: bytes | None = None) -> None:
+        """Record how an open job ended."""
         self._run(
             "UPDATE jobs SET state = ?, reason = ?, result = ? WHERE token = ? AND state IN (?, ?)",
             *(state, reason, result, token, *OPEN_STATES),
         )
 
     def entry(self, token: str) -> Entry:
+        """The job with this token."""
         return self._entries("token = ?", token)[0]
 
     def result(self, token: str) -> bytes:
+        """The packed bits of a job that is done."""
         return bytes(self._run("SELECT result FROM jobs WHERE token = ?", token)[0][0])
 
     def paid_for(self, batch: str) -> dict[int, Entry]:
@@ -142,6 +147,13 @@ class Journal:
     def entries(self) -> list[Entry]:
         """Every job, oldest first."""
         return self._entries("1 ORDER BY created")
+
+    def recent_addresses(self) -> list[str]:
+        """The devices of the jobs that are unfinished or under a week old, oldest first."""
+        recent = self._entries(
+            "state IN (?, ?) OR created > ? ORDER BY created", *OPEN_STATES, time.time() - _WEEK
+        )
+        return [entry.backend for entry in recent]
 
     def _entries(self, condition: str, *values: object) -> list[Entry]:
         return [Entry(*row) for row in self._run(f"SELECT {_COLUMNS} FROM jobs WHERE {condition}", *values)]

@@ -26,6 +26,7 @@ class Usage:
     methods: set[str] = field(default_factory=set)
 
     def add(self, other: Usage) -> None:
+        """Add another count to this one."""
         with _LOCK:
             self.circuits += other.circuits
             self.shots += other.shots

@@ -1,0 +1,1 @@
+"""What work costs: usage, budgets and plans."""

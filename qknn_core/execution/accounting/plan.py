@@ -1,0 +1,171 @@
+"""Plans: the real code runs on a route that only counts, so a plan cannot drift from what is spent."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
+
+from joblib import parallel_config
+
+from qknn_core.circuit import Circuit
+from qknn_core.errors import InputError
+from qknn_core.execution.accounting.budget import Account, Alternatives, Budget
+from qknn_core.execution.accounting.ledger import OPEN_PLANS
+from qknn_core.execution.accounting.usage import Usage
+from qknn_core.execution.seeds import repeats_claimed
+from qknn_core.execution.state_cache import StateCache
+from qknn_core.interfaces import Backend
+from qknn_core.messages import counted
+
+_LOCK = threading.Lock()
+_CURRENT: ContextVar[DryRun | None] = ContextVar("dry_run", default=None)
+_REPEATS: ContextVar[int] = ContextVar("repeats", default=1)
+_START_THREAD = threading.Thread.start
+_WORTH_NAMING = 0.8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What some work would spend. `qubits`, `depth` and `two_qubit_gates` are the largest of any circuit.
+
+    Jobs that the journal already holds are not counted. `alternatives` maps cheaper choices to their shots.
+    """
+
+    circuits: int
+    shots: int
+    jobs: int
+    qubits: int
+    depth: int
+    two_qubit_gates: int
+    upper_bound: bool = False
+    billable: bool = False
+    devices: tuple[str, ...] = ()
+    alternatives: dict[str, int] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        where = f" on {', '.join(self.devices)}" if self.devices else ""
+        bound, billable = "At most " if self.upper_bound else "", " (billable)" if self.billable else ""
+        lines = [
+            f"{bound}{counted(self.shots, 'shot')} in {counted(self.circuits, 'circuit')} "
+            f"and {counted(self.jobs, 'job')}{where}{billable}."
+        ]
+        if self.qubits:
+            lines.append(
+                f"Largest circuit: {counted(self.qubits, 'qubit')}, depth {self.depth:,}, "
+                f"{counted(self.two_qubit_gates, 'two-qubit gate')}."
+            )
+        lines += [
+            f"With {choice}: {shots:,} shots, {self.shots / max(1, shots):,.1f}x fewer."
+            for choice, shots in self.alternatives.items()
+        ]
+        return "\n".join(lines)
+
+
+class DryRun(Account):
+    """The account of a plan: it counts, and spends nothing. If it `advises`, it prices other choices too."""
+
+    def __init__(self, advises: bool = False) -> None:
+        super().__init__()
+        self.usage, self.states, self.advises = Usage(), StateCache(), advises
+        self.upper_bound = self.finished = False
+        self.replays = 0  # workloads with jobs in the journal
+        self._savings: dict[str, int] = {}
+        self._circuits: dict[tuple[int, Circuit], Backend] = {}
+
+    def spend(self, usage: Usage) -> None:
+        times = _REPEATS.get()
+        self.usage.add(Usage(times * usage.circuits, times * usage.shots, times * usage.jobs))
+
+    def saw(self, backend: Backend, circuit: Callable[[], Circuit]) -> None:
+        self._circuits[id(backend), circuit()] = backend
+
+    def compare(self, work: Callable[[], object], alternatives: Callable[[], Alternatives]) -> None:
+        if self.advises:
+            own = DryRun().of(work).usage.shots
+            for choice, other in alternatives().items():
+                with suppress(InputError):  # a choice that does not fit the encoder or the device
+                    saved = own - DryRun().of(other).usage.shots
+                    self._savings[choice] = self._savings.get(choice, 0) + saved
+
+    @contextmanager
+    def repeated(self, times: int) -> Iterator[None]:
+        """Count the block as if it ran `times` times."""
+        token = _REPEATS.set(_REPEATS.get() * int(times))
+        try:
+            yield
+        finally:
+            _REPEATS.reset(token)
+
+    def of(self, work: Callable[[], object]) -> Self:
+        """Call `work`, with this as the account of every model that it uses."""
+        token = _CURRENT.set(self)
+        try:
+            with repeats_claimed(keep=False):
+                work()
+        finally:
+            self.finished = True
+            _CURRENT.reset(token)
+        return self
+
+    def plan(self) -> Plan:
+        """The totals so far."""
+        sizes = [backend.resources(circuit) for (_, circuit), backend in self._circuits.items()]
+        devices = {limits for backend in self._circuits.values() if (limits := backend.limits)}
+        shots = self.usage.shots
+        cheaper = {choice: shots - saved for choice, saved in self._savings.items()}
+        return Plan(
+            self.usage.circuits,
+            shots,
+            self.usage.jobs,
+            max((size.qubits for size in sizes), default=0),
+            max((size.depth for size in sizes), default=0),
+            max((size.two_qubit_gates for size in sizes), default=0),
+            self.upper_bound,
+            any(device.billable for device in devices),
+            tuple(sorted({device.name for device in devices})),
+            {c: n for c, n in sorted(cheaper.items(), key=lambda item: item[1]) if n < _WORTH_NAMING * shots},
+        )
+
+
+def current_account(budget: Budget | None = None) -> Account:
+    """The account of the plan that this thread is making, or else one that charges `budget`."""
+    dry_run = _CURRENT.get()
+    return dry_run if dry_run and not dry_run.finished else Account(budget)
+
+
+def is_planning() -> bool:
+    """Whether this thread is making a plan."""
+    return isinstance(current_account(), DryRun)
+
+
+def plan_of(work: Callable[[], object]) -> Plan:
+    """What calling `work` would spend: a pipeline's fit, say, or a whole cross-validation.
+
+    `work` is really called, but its models run no circuits and return placeholders, so it should store
+    nothing. Threads that it starts are planned too, and no other thread may spend meanwhile. A model that it
+    fits refuses real use until it is fitted again.
+    """
+    dry_run = DryRun(advises=True)
+    with _LOCK:
+        OPEN_PLANS.append(dry_run)
+        threading.Thread.start = _start_within_plan  # type: ignore[assignment,method-assign]
+    try:
+        with parallel_config(backend="sequential"):
+            return dry_run.of(work).plan()
+    finally:
+        with _LOCK:
+            OPEN_PLANS.remove(dry_run)
+            if not OPEN_PLANS:
+                threading.Thread.start = _START_THREAD  # type: ignore[method-assign]
+
+
+def _start_within_plan(thread: threading.Thread) -> None:
+    """Python does not hand a new thread the context of the one that starts it, so this does."""
+    if is_planning():
+        thread.run = partial(copy_context().run, thread.run)  # type: ignore[method-assign]
+    _START_THREAD(thread)

@@ -1,0 +1,54 @@
+"""Draw shots from exact distributions, which costs far less than producing the bits of every shot."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qknn_core.circuit import independent_parts
+from qknn_core.circuit.arrays import Floats
+from qknn_core.execution.request import Expansion, Request, postprocessed
+from qknn_core.numerics.outcomes import Distributions, Factor, Observable, Outcomes, is_event
+
+# Rounding keeps a seed's draws the same when two simulation paths differ in the last digit.
+_DIGITS = 13
+
+
+def draw_shots(rng: Callable[[], np.random.Generator], request: Request) -> Expansion:
+    """Ask for exact distributions and draw from them, where counts tell as much as the bits would."""
+    shots, observables = request.shots, request.observables
+    if shots is None or not observables:
+        return postprocessed(request)
+    if not (is_event(observables) and not request.mitigate) and not _each_reads_one_part(request):
+        return postprocessed(request)
+    return postprocessed(replace(request, shots=None), lambda exact: _Drawn(exact, shots, rng()))
+
+
+def frequencies(chances: Floats, shots: int, rng: np.random.Generator) -> Floats:
+    """How often each of some independent events occurs in `shots` trials."""
+    return rng.binomial(shots, chances.round(_DIGITS).clip(0, 1)) / shots
+
+
+@dataclass
+class _Drawn(Outcomes):
+    exact: Outcomes
+    shots: int
+    rng: np.random.Generator
+
+    def means(self, observables: Sequence[Observable]) -> Floats:
+        if is_event(observables):
+            return frequencies(self.exact.means(observables), self.shots, self.rng)
+        assert isinstance(self.exact, Distributions)
+        return Distributions([self._sampled(factor) for factor in self.exact.factors]).means(observables)
+
+    def _sampled(self, factor: Factor) -> Factor:
+        chances = factor.probabilities.round(_DIGITS).clip(0)
+        counts = self.rng.multinomial(self.shots, chances / chances.sum(axis=1, keepdims=True))
+        return Factor(factor.positions, counts / self.shots)
+
+
+def _each_reads_one_part(request: Request) -> bool:
+    part_of = {bit: part.qubits[0] for part in independent_parts(request.circuit) for bit in part.positions}
+    return all(len({part_of[bit] for key in each for bit in key}) == 1 for each in request.observables)

@@ -1,0 +1,1 @@
+"""Jobs in a remote queue, and the journal that lets a stopped run carry on."""

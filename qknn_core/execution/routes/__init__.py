@@ -1,0 +1,1 @@
+"""Routes: the ways in which a result is obtained. The executor picks one."""
