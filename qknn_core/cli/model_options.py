@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
-from sklearn.base import BaseEstimator
 
 from qknn_core.errors import InputError
 from qknn_core.studies.spec.models import MODELS, build_model, option_names
@@ -82,7 +81,7 @@ class ModelOptions:
             )
         return given
 
-    def build(self, table: Table) -> BaseEstimator:
+    def build(self, table: Table) -> Any:
         """The unfitted model or pipeline for `table`: a regressor if its target is a quantity."""
         return build_model(self.model, self.given(), self.seed, table)
 

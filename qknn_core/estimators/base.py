@@ -60,7 +60,7 @@ def planned(
     return checked
 
 
-class QuantumEstimator(BaseEstimator):  # type: ignore[misc]
+class QuantumEstimator(BaseEstimator):
     """Base of the estimators.
 
     `fit` fixes the scaling, noise, code and seed. `backend`, `shots`, `budget` and `n_jobs` are read on

@@ -182,7 +182,7 @@ class GranularBalls(BallsEstimator):
     """
 
 
-class QGBkNNClassifier(ClassifierMixin, BallsEstimator):  # type: ignore[misc]
+class QGBkNNClassifier(ClassifierMixin, BallsEstimator):
     """Give each row the label of the granular ball whose centre is nearest.
 
     Takes the parameters of `GranularBalls`. A query costs one comparison per ball, not one per training row.

@@ -20,7 +20,7 @@ from qknn_core.interfaces import Backend, Code, Distance, Encoder, Rows
 MAX_MATRIX_ENTRIES = 10**9
 
 
-class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedEstimator):  # type: ignore[misc]
+class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, IndexedEstimator):
     """The fidelity of each row with each training row, as `SVC(kernel="precomputed")` takes it.
 
     Sampled entries are unbiased, so a small fidelity can come out negative.

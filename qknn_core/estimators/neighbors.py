@@ -110,7 +110,7 @@ def _check_k(k: int, available: int) -> None:
         )
 
 
-class QKNNClassifier(ClassifierMixin, NeighborsEstimator):  # type: ignore[misc]
+class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
     """Vote among the training rows whose quantum states are nearest.
 
     A plugin argument is a name, a name with options such as `"zz:reps=2"`, or an instance.
@@ -179,7 +179,7 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):  # type: ignore[misc]
         return shares
 
 
-class QKNNRegressor(RegressorMixin, NeighborsEstimator):  # type: ignore[misc]
+class QKNNRegressor(RegressorMixin, NeighborsEstimator):
     """Average the targets of the training rows whose quantum states are nearest.
 
     Takes the parameters of `QKNNClassifier`, and one target column or several.

@@ -25,7 +25,7 @@ _TWO_VALUES = 2 / 3
 _DATES = ("datetime64", "datetime", "date", "time", "period")
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class TableEncoder(TransformerMixin, BaseEstimator):
     """Fill missing cells, turn text into indicator columns, and scale, all from the training rows alone.
 
     A missing number becomes its column's median, and missing text its commonest value. Text with two values

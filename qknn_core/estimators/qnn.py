@@ -35,7 +35,7 @@ _FEW_CLASSES = 4
 _READOUT_DECAY = 0.03  # large readout weights would magnify shot noise
 
 
-class QNNClassifier(ClassifierMixin, QuantumEstimator):  # type: ignore[misc]
+class QNNClassifier(ClassifierMixin, QuantumEstimator):
     """Angle embedding and strongly entangling layers, trained on cross-entropy.
 
     The outputs are expectations of Z and its products, which a trained linear readout turns into classes.

@@ -19,7 +19,7 @@ from qknn_core.estimators.scaling import FeatureRange
 from qknn_core.estimators.validation import check_count
 
 
-class ChiSquareSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class ChiSquareSelector(SelectorMixin, BaseEstimator):
     """Keep the features whose binned values depend on the class.
 
     scikit-learn's `chi2` treats values as counts, which measurements are not. This tests each feature's

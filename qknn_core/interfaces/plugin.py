@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from qknn_core.errors import MissingDependencyError, PluginError
 
 
-class Plugin(BaseEstimator, ABC):  # type: ignore[misc]
+class Plugin(BaseEstimator, ABC):
     """A named, configurable part. Its options are its constructor's arguments; a dataclass is enough.
 
     Options are checked against their annotations, and then by `validate`, before the plugin is used.

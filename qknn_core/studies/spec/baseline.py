@@ -15,7 +15,7 @@ from qknn_core.registry import resolve
 from qknn_core.studies.spec.models import BASELINE, Options, option_names, selection
 
 
-class ClassicalNeighbors(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class ClassicalNeighbors(ClassifierMixin, BaseEstimator):
     """scikit-learn's k-NN after the quantum models' scaling, and the `preprocess` distance's transform."""
 
     def __init__(

@@ -60,9 +60,7 @@ def option_names(model: str) -> list[str]:
     return [*(renamed.get(name, name) for name in arguments if name not in _SET_BY_THE_RUN), "select"]
 
 
-def build_model(
-    model: str, options: Options, seed: int | None = None, table: Table | None = None
-) -> BaseEstimator:
+def build_model(model: str, options: Options, seed: int | None = None, table: Table | None = None) -> Any:
     """The unfitted estimator, in a pipeline if `table` needs encoding or features are selected.
 
     An option that the model does not take, or a plugin that cannot work, is refused before anything runs.
