@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Floats
 from qknn_core.interfaces.plugin import Plugin
@@ -27,6 +29,8 @@ class Encoder(Plugin):
     kind = "encoder"
     stores: ClassVar[str] = "angles"
     """Where the state keeps the features: "angles", "amplitudes" or "bits". See `Distance.reads`."""
+    weights_: Floats
+    """The trained weights. `learn=True` sets them, on the model's own copy of the encoder."""
 
     @abstractmethod
     def circuit(self, n_features: int) -> Circuit:
@@ -35,6 +39,20 @@ class Encoder(Plugin):
     def angles(self, X: Floats) -> Floats:
         """The table for the scaled rows `X`, one row for each. By default, the features themselves."""
         return X
+
+    def initial_weights(self, n_features: int) -> Floats:
+        """Declare the weights that `learn=True` trains, as a vector of their starting values.
+
+        `angles` reads them through `current_weights`, and may put any smooth function of them and the row
+        in its table. `circuit` must not depend on them.
+        """
+        return np.empty(0)
+
+    def current_weights(self, n_features: int) -> Floats:
+        """The trained weights, or the initial ones if there has been no training."""
+        return np.asarray(
+            self.weights_ if "weights_" in vars(self) else self.initial_weights(n_features), float
+        )
 
     def fit(self, X: Floats, comparison: Comparison) -> None:
         """Learn from the training rows, as numbers or arrays named with a final `_`. Models fit a copy.
