@@ -6,18 +6,20 @@ import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
 
 from qknn_core.circuit import Circuit, Resources, Slot
-from qknn_core.circuit.arrays import Array, Bits, Floats
+from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.circuit.binding import Inputs
 from qknn_core.errors import BackendError, InputError
 from qknn_core.interfaces import import_extra
-from qknn_core.interfaces.device import DeviceLimits, JobQueue, JobStatus, Placed
+from qknn_core.interfaces.device import DeviceLimits, JobQueue, Placed, Tariff
 from qknn_core.interfaces.remote import RemoteBackend
+from qknn_qiskit.ibm_prices import list_prices
+from qknn_qiskit.ibm_queue import IBMQueue, bits_of
 from qknn_qiskit.translation import template
 
 _EXECUTIONS_PER_JOB = 10_000_000
@@ -68,15 +70,19 @@ class IBMBackend(RemoteBackend):
     @property
     def queue(self) -> JobQueue | None:
         device = self._device
-        return (
-            None if _is_fake(device) else _Queue(_ADDRESS + device.name, self.journal, self.timeout, device)
-        )
+        if _is_fake(device):
+            return None
+        start = partial(_start, device)
+        return IBMQueue(_ADDRESS + device.name, self.journal, self.timeout, device, start, self.tariff)
+
+    def list_prices(self, circuit: Circuit) -> Tariff:
+        return list_prices(self._device, self.compiled(circuit))
 
     def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
         if self.queue or shots is None:
             return super().run(circuit, table, shots, rng)
         options = {"simulator": {"seed_simulator": int(rng.integers(1, 2**31))}}
-        return _bits(_start(self._device, circuit, table, shots, options))
+        return bits_of(_start(self._device, circuit, table, shots, options))
 
     def compiled(self, circuit: Circuit) -> Any:
         """The `QuantumCircuit` that is submitted for a template, in the device's instruction set."""
@@ -97,37 +103,6 @@ class IBMBackend(RemoteBackend):
     @property
     def _device(self) -> Any:
         return _connect(self.device, self._last_used) if isinstance(self.device, str | None) else self.device
-
-
-@dataclass
-class _Queue(JobQueue):
-    device: Any
-
-    def submit(self, circuit: Circuit, table: Floats, shots: int, token: str) -> str:
-        options = {"environment": {"job_tags": ["qknn", token]}}
-        return str(_start(self.device, circuit, table, shots, options).job_id())
-
-    def find(self, token: str, since: float) -> str | None:
-        # An account may have several instances, and only the one asked for is searched.
-        jobs = self.device.service.jobs(job_tags=[token], limit=1, instance=self.device._instance)
-        return str(jobs[0].job_id()) if jobs else None
-
-    def status(self, job_id: str) -> JobStatus:
-        job = self.device.service.job(job_id)
-        if (state := job.status()) == "ERROR":
-            return JobStatus("failed", job.error_message() or "")
-        return JobStatus("done" if state == "DONE" else "cancelled" if state == "CANCELLED" else "submitted")
-
-    def fetch(self, job_id: str, circuit: Circuit, shots: int) -> Bits:
-        return _bits(self.device.service.job(job_id))
-
-    def cancel(self, job_id: str) -> None:
-        self.device.service.job(job_id).cancel()
-
-    def is_transient(self, error: Exception) -> bool:
-        # The SDK wraps the error that holds the HTTP status, which is -1 where no answer came.
-        status = getattr(error, "status_code", None) or getattr(error.__context__, "status_code", 0)
-        return status in (-1, 408, 429) or status >= 500 or super().is_transient(error)
 
 
 def _runtime(module: str = "") -> Any:
@@ -200,9 +175,3 @@ def _start(device: Any, circuit: Circuit, table: Floats, shots: int, options: di
     columns = inputs.columns(table if table.shape[1] else np.zeros((len(table), 1)))
     values = np.column_stack([columns[parameter] for parameter in program.parameters])
     return _runtime().Sampler(mode=device, options=options).run([(program, values)], shots=shots)
-
-
-def _bits(job: Any) -> Bits:
-    (result,) = job.result()
-    bits: Bits = result.join_data().to_bool_array(order="little").astype(np.uint8)
-    return bits

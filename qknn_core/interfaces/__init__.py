@@ -1,7 +1,7 @@
 """The abstract classes that plugins implement, and the objects they are handed."""
 
 from qknn_core.interfaces.backend import Backend
-from qknn_core.interfaces.device import DeviceLimits, JobFailedError, JobQueue, JobStatus, Placed
+from qknn_core.interfaces.device import DeviceLimits, JobFailedError, JobQueue, JobStatus, Placed, Tariff
 from qknn_core.interfaces.distance import Distance, Pairs
 from qknn_core.interfaces.encoder import Comparison, Encoder
 from qknn_core.interfaces.gradients import Differentiator
@@ -49,6 +49,7 @@ __all__ = [
     "Splitter",
     "StateSimulator",
     "States",
+    "Tariff",
     "import_extra",
     "outcome_bits",
     "outcome_probabilities",

@@ -11,7 +11,7 @@ import numpy as np
 from qknn_core.circuit import Circuit, Part, Resources, independent_parts, resources
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.errors import TooWideError
-from qknn_core.interfaces.device import DeviceLimits, JobQueue
+from qknn_core.interfaces.device import DeviceLimits, JobQueue, Tariff
 from qknn_core.interfaces.encoder import Encoder
 from qknn_core.interfaces.plugin import Plugin
 from qknn_core.numerics.ranking import Neighbors
@@ -71,6 +71,10 @@ class Backend(Plugin):
     @property
     def queue(self) -> JobQueue | None:
         """A remote device's queue, which then takes every job in place of `run`."""
+        return None
+
+    def tariff(self, circuit: Circuit) -> Tariff | None:
+        """A device's time and prices for jobs of this template. A fake gives those of the real device."""
         return None
 
     def resume(self, addresses: Sequence[str]) -> None:

@@ -29,6 +29,32 @@ class DeviceLimits:
     shots_per_job: int = 10_000_000
 
 
+@dataclass(frozen=True)
+class Tariff:
+    """What a job of one template costs on a device. None stands for unknown."""
+
+    basis: str
+    """Where the figures come from and when, in a sentence for plans."""
+    seconds_per_job: float = 0.0
+    seconds_per_shot: float | None = None
+    dollars_per_job: float = 0.0
+    dollars_per_shot: float | None = None
+    dollars_per_minute: float | None = None
+
+    def seconds(self, shots: int, jobs: int = 1) -> float | None:
+        """The device time of so many shots in all, sent as so many jobs."""
+        if self.seconds_per_shot is None:
+            return None
+        return jobs * self.seconds_per_job + shots * self.seconds_per_shot
+
+    def dollars(self, shots: int, jobs: int, seconds: float | None) -> float | None:
+        """Their price, if they take `seconds`."""
+        fixed = jobs * self.dollars_per_job + shots * (self.dollars_per_shot or 0)
+        if self.dollars_per_minute is None:
+            return None if self.dollars_per_shot is None else fixed
+        return None if seconds is None else fixed + seconds * self.dollars_per_minute / 60
+
+
 class Placed(Circuit):
     """A circuit on the device's own qubit numbers, which compilation must leave where it is."""
 

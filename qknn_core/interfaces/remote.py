@@ -11,6 +11,7 @@ from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.errors import InputError
 from qknn_core.interfaces.backend import Backend
+from qknn_core.interfaces.device import Tariff
 
 
 @dataclass
@@ -28,6 +29,13 @@ class RemoteBackend(Backend):
     def validate(self) -> None:
         self.require(self.timeout >= 0, "timeout", "0 or more seconds")
         self.require(self.circuits_per_job >= 1, "circuits_per_job", "1 or more")
+
+    def list_prices(self, circuit: Circuit) -> Tariff:
+        """The vendor's own time and prices for jobs of this template."""
+        return Tariff("The device states no prices.")
+
+    def tariff(self, circuit: Circuit) -> Tariff:
+        return self.list_prices(circuit)
 
     def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
         raise InputError(
