@@ -11,10 +11,11 @@ import numpy as np
 from qknn_core.circuit.arrays import Array
 from qknn_core.errors import InputError
 from qknn_core.messages import suggestion
+from qknn_core.studies.quantum_data import GENERATORS
 from qknn_core.tables import Table, TableOptions, read_table
 from qknn_core.tables.names import fold, locate_all
 
-DATASETS = ("iris", "breast_cancer", "wine", "banknote")
+DATASETS = ("iris", "breast_cancer", "wine", "banknote", "digits", *GENERATORS)
 
 _BANKNOTE_FILE = "data_banknote_authentication.txt"
 _BANKNOTE_FEATURES = ["variance", "skewness", "curtosis", "entropy"]
@@ -22,12 +23,15 @@ _BANKNOTE_OPENML_ID = 1462
 
 
 def load_dataset(name: str) -> Table:
-    """One of `iris`, `breast_cancer`, `wine` and `banknote`.
+    """A table (`iris`, `breast_cancer`, `wine`, `banknote`, `digits`), or data from a quantum model.
 
+    The latter come from fixed seeds: `ad_hoc`, `cosets`, and the states `ising_phases` and `entanglement`.
     Banknote is read from the folder named by `QKNN_DATA` if it is there, else fetched from OpenML and cached.
     """
     if name not in DATASETS:
         raise InputError(f"Unknown data set {name!r}. Choose from {', '.join(DATASETS)}, or use read_table.")
+    if name in GENERATORS:
+        return GENERATORS[name]()
     if name == "banknote":
         return Table(*_banknote(), list(_BANKNOTE_FEATURES), name)
     from sklearn import datasets
