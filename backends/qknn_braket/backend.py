@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from qknn_braket.states import vector_of
 from qknn_braket.translation import NAMES, braket_angle, labels_of, template
 from qknn_core.circuit import Channel, Circuit, Operation, Slot, decompose
 from qknn_core.circuit.arrays import Array, Bits, Complexes, Floats
@@ -40,6 +41,10 @@ class BraketBackend(BatchedSimulator):
     @classmethod
     def adopt(cls, device: object) -> Self | None:
         return cls(device) if _is_local(device) else None
+
+    @classmethod
+    def adopt_state(cls, state: object) -> Array | None:
+        return vector_of(state)
 
     def validate(self) -> None:
         import_extra("braket.default_simulator", "braket")

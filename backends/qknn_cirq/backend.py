@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 
 from qknn_cirq.devices import Target, target_of
+from qknn_cirq.states import vector_of
 from qknn_cirq.translation import KEY, template
 from qknn_core.circuit import Circuit, Resources
 from qknn_core.circuit.arrays import Array, Bits, Complexes, Floats
@@ -40,6 +41,10 @@ class CirqBackend(BatchedSimulator):
     @classmethod
     def adopt(cls, device: object) -> Self | None:
         return cls(device) if _is(device, "Sampler") else None
+
+    @classmethod
+    def adopt_state(cls, state: object) -> Array | None:
+        return vector_of(state)
 
     def validate(self) -> None:
         import_extra("cirq", "cirq")

@@ -9,10 +9,12 @@ import numpy as np
 
 from qknn_core.circuit import Circuit, Part, independent_parts
 from qknn_core.circuit.arrays import Array, Complexes, Floats, slices
+from qknn_core.circuit.preparation import StatePreparation
 from qknn_core.errors import TooWideError
 from qknn_core.interfaces import Neighbors, States, StateSimulator, outcome_probabilities, sample_bits
 from qknn_core.interfaces.backend import DRAWN, TaskSize
 from qknn_core.interfaces.gradients import Differentiator, LossSlopes
+from qknn_core.numerics.states import BlockStates
 from qknn_native import adjoint, chain, density, euclidean, fusion, plain, product, trajectories
 from qknn_native.folding import folded
 
@@ -99,7 +101,7 @@ class NativeBackend(StateSimulator, Differentiator):
 
     def state_bytes(self, circuit: Circuit) -> int:
         circuit = self._simplified(circuit)
-        if not self.reference:
+        if not self.reference and not isinstance(circuit, StatePreparation):
             if product.layout(circuit):
                 return 16 * circuit.n_qubits
             if bonds := _chain_bonds(circuit):
@@ -111,6 +113,8 @@ class NativeBackend(StateSimulator, Differentiator):
     def states(self, circuit: Circuit, table: Floats, rng: np.random.Generator) -> States:
         circuit = self._simplified(circuit)
         if not self.reference:
+            if isinstance(circuit, StatePreparation):
+                return BlockStates([circuit.states(table)], [circuit.measured])
             if layout := product.layout(circuit):
                 return product.ProductStates(layout, table)
             if _chain_bonds(circuit):
@@ -129,7 +133,7 @@ class NativeBackend(StateSimulator, Differentiator):
         return euclidean.nearest(queries, references, k, threads, may_compile=not self.reference)
 
     def _simplified(self, circuit: Circuit) -> Circuit:
-        return circuit if self.reference else folded(circuit)
+        return circuit if self.reference or isinstance(circuit, StatePreparation) else folded(circuit)
 
     def _trajectories_for(self, circuit: Circuit) -> int | None:
         """How many trajectories stand for each run of a circuit; None if it is simulated exactly."""

@@ -18,6 +18,7 @@ from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.device import DeviceLimits
 from qknn_core.interfaces.simulator import UNKNOWN_WIDTH, BatchedSimulator, for_each_row, mixed, vectors_of
+from qknn_pennylane.states import vector_of
 from qknn_pennylane.translation import operations
 
 _MIXED = "default.mixed"
@@ -39,6 +40,10 @@ class PennyLaneBackend(BatchedSimulator):
     @classmethod
     def adopt(cls, device: object) -> Self | None:
         return cls(device) if _is_device(device) else None
+
+    @classmethod
+    def adopt_state(cls, state: object) -> Array | None:
+        return vector_of(state)
 
     def validate(self) -> None:
         qml = import_extra("pennylane", "pennylane")

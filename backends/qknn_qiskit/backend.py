@@ -17,6 +17,7 @@ from qknn_core.interfaces import import_extra, outcome_bits
 from qknn_core.interfaces.device import DeviceLimits
 from qknn_core.interfaces.simulator import BatchedSimulator, for_each_row
 from qknn_qiskit.encoder import QiskitEncoder
+from qknn_qiskit.states import vector_of
 from qknn_qiskit.translation import GATES, template
 
 Output = Literal["state", "probabilities", "counts"]
@@ -45,6 +46,10 @@ class QiskitBackend(BatchedSimulator):
         """The encoder that a `QuantumCircuit` stands for, or None for any other object."""
         is_circuit = "qiskit" in sys.modules and isinstance(circuit, sys.modules["qiskit"].QuantumCircuit)
         return QiskitEncoder(circuit) if is_circuit else None
+
+    @classmethod
+    def adopt_state(cls, state: object) -> Array | None:
+        return vector_of(state)
 
     def validate(self) -> None:
         import_extra("qiskit_aer", "qiskit")

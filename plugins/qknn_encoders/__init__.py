@@ -3,7 +3,7 @@
 from qknn_core.interfaces import Encoder
 from qknn_core.registry import hookimpl
 from qknn_encoders.entangling import IQPEncoder, IsingXYEncoder, ZZEncoder
-from qknn_encoders.registers import AmplitudeEncoder, BasisEncoder
+from qknn_encoders.registers import AmplitudeEncoder, BasisEncoder, StateEncoder
 from qknn_encoders.rotations import AngleEncoder, PhaseEncoder
 
 __all__ = [
@@ -13,10 +13,20 @@ __all__ = [
     "IQPEncoder",
     "IsingXYEncoder",
     "PhaseEncoder",
+    "StateEncoder",
     "ZZEncoder",
 ]
 
 
 @hookimpl
 def qknn_encoders() -> list[type[Encoder]]:
-    return [PhaseEncoder, IsingXYEncoder, AngleEncoder, AmplitudeEncoder, BasisEncoder, ZZEncoder, IQPEncoder]
+    return [
+        PhaseEncoder,
+        IsingXYEncoder,
+        AngleEncoder,
+        AmplitudeEncoder,
+        BasisEncoder,
+        ZZEncoder,
+        IQPEncoder,
+        StateEncoder,
+    ]

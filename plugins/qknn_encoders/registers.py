@@ -7,8 +7,9 @@ from math import pi
 
 import numpy as np
 
-from qknn_core.circuit import Circuit, Gate, Slot, gate
-from qknn_core.circuit.arrays import Floats
+from qknn_core.circuit import Circuit, Slot, gate
+from qknn_core.circuit.arrays import Array, Floats
+from qknn_core.circuit.preparation import StatePreparation, multiplexor, size_angles
 from qknn_core.interfaces import Comparison, Encoder, outcome_bits
 from qknn_encoders.rotations import quantise
 
@@ -25,41 +26,39 @@ class AmplitudeEncoder(Encoder):
     stores = "amplitudes"
 
     def circuit(self, n_features: int) -> Circuit:
-        gates: list[Gate] = []
-        for qubit in range(_width(n_features)):
-            branches = 2**qubit
-            for step in range(branches):
-                gates.append(gate("ry", qubit, angle=Slot(branches - 1 + step)))
-                if changed := _gray(step) ^ _gray((step + 1) % branches):
-                    gates.append(gate("cx", qubit - changed.bit_length(), qubit))
-        return Circuit(_width(n_features), gates)
+        qubits = range(_width(n_features))
+        return Circuit(len(qubits), (step for q in qubits for step in multiplexor("ry", q, 2**q - 1)))
 
     def angles(self, X: Floats) -> Floats:
         # Adding zero turns -0.0 into 0.0, which arctan2 would tell apart.
-        weights = np.pad(X, [(0, 0), (0, 2 ** _width(X.shape[1]) - X.shape[1])]) + 0.0
-        columns: list[Floats] = []
-        while weights.shape[1] > 1:
-            left, right = weights[:, ::2], weights[:, 1::2]
-            columns.insert(0, _multiplexed(2 * np.arctan2(right, left)))
-            weights = np.hypot(left, right)
-        return np.hstack(columns)
+        return size_angles(_padded(X) + 0.0)
+
+
+@dataclass
+class StateEncoder(Encoder):
+    """Rows that are quantum states already: complex vectors, or an SDK's state objects. Never scaled.
+
+    Qubit 0 is the leftmost bit of a vector's index. Rows are normalised, and padded to a power of two.
+    """
+
+    name = "state"
+    takes_states = True
+    stores = "states"
+
+    def circuit(self, n_features: int) -> StatePreparation:
+        return StatePreparation(_width(n_features))
+
+    def angles(self, X: Array) -> Floats:
+        return self.circuit(X.shape[1]).table(_padded(X))
 
 
 def _width(n_features: int) -> int:
     return max(1, (n_features - 1).bit_length())
 
 
-def _gray(step: int) -> int:
-    return step ^ step >> 1
-
-
-def _multiplexed(turns: Floats) -> Floats:
-    """The RY angles whose signed sums give each branch its turn: a Walsh transform, in Gray order."""
-    rows, branches = turns.shape
-    for bit in range(branches.bit_length() - 1):
-        halves = turns.reshape(rows, 2**bit, 2, -1)
-        turns = np.stack([halves[:, :, 0] + halves[:, :, 1], halves[:, :, 0] - halves[:, :, 1]], axis=2) / 2
-    return turns.reshape(rows, branches)[:, [_gray(step) for step in range(branches)]]
+def _padded(X: Array) -> Array:
+    missing = 2 ** _width(X.shape[1]) - X.shape[1]
+    return np.pad(X, [(0, 0), (0, missing)]) if missing else X
 
 
 @dataclass

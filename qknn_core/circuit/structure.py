@@ -9,6 +9,7 @@ from itertools import dropwhile
 
 from qknn_core.circuit.circuit import Circuit
 from qknn_core.circuit.operations import Gate, Operation, gate, slot_of
+from qknn_core.circuit.preparation import StatePreparation
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ def independent_parts(circuit: Circuit, pack_qubits: int = 1) -> tuple[Part, ...
 
     Small groups share a part of up to `pack_qubits` qubits, for backends that pay by the circuit.
     """
+    if isinstance(circuit, StatePreparation):
+        return (Part(circuit, circuit.measured, circuit.columns, circuit.measured),)
     position = {qubit: place for place, qubit in enumerate(circuit.measured)}
     packs: list[list[int]] = []
     for group in connected_groups(circuit.n_qubits, (op.qubits for op in circuit.operations)):
@@ -72,6 +75,8 @@ def _part(qubits: list[int], operations: list[Operation], position: dict[int, in
 @lru_cache(maxsize=128)
 def without_fixed_tail(circuit: Circuit) -> Circuit:
     """Drop the closing gates that ignore the data: the same unitary on two states keeps their overlap."""
+    if isinstance(circuit, StatePreparation):
+        return circuit
     blocked = set(range(circuit.n_qubits)) - set(circuit.measured)
     kept = []
     for operation in reversed(circuit.operations):

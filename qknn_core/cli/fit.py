@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from cyclopts import Parameter
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from qknn_core.cli.model_options import DEFAULT_MODEL, ModelOptions
 from qknn_core.cli.predictions import description
@@ -21,6 +22,7 @@ from qknn_core.storage import save
 from qknn_core.storage.atomic import check_writable
 from qknn_core.studies.datasets import open_table
 from qknn_core.studies.outputs import check_outputs
+from qknn_core.studies.spec.models import takes_states
 
 
 def fit(
@@ -39,7 +41,7 @@ def fit(
     ----------
     data
         A file (CSV or similar text, Parquet, Excel, ARFF, KEEL, LIBSVM, MATLAB or NumPy), or iris,
-        breast_cancer, wine or banknote.
+        breast_cancer, wine, banknote, digits, ad_hoc, cosets, ising_phases or entanglement.
     output
         The model file to write, such as model.qknn.
     json
@@ -50,8 +52,11 @@ def fit(
     source = open_table(data, table)
     for note in source.notes:
         logging.getLogger("qknn").info("%s", note)
-    # Later rows may have gaps even where these have none.
-    pipeline = model.build(source) if source.needs_encoding else with_encoding(model.build(source))
+    pipeline = model.build(source)
+    if takes_states(model.given()):
+        pipeline = Pipeline([("model", pipeline)])
+    elif not source.needs_encoding:
+        pipeline = with_encoding(pipeline)  # later rows may have gaps even where these have none
     rows = pd.DataFrame(source.X, columns=source.feature_names, copy=False)
     with track() as usage:
         fitted = spending.run(

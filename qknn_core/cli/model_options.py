@@ -45,6 +45,8 @@ class ModelOptions:
         Simulated noise, such as depolarizing:p=0.1. Join several with +.
     code
         An error-correcting code around that noise.
+    scaler
+        Scale each feature to [0, 1] (minmax), or use the rows as they are.
     select
         Keep this many of the best features by chi-square, or the 'significant' ones, or 'all'.
     seed
@@ -64,6 +66,7 @@ class ModelOptions:
     shots: int | None = None
     noise: str | None = None
     code: str | None = None
+    scaler: Literal["minmax", "none"] | None = None
     select: int | str | None = None
     seed: int = 0
 

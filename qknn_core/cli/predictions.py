@@ -13,6 +13,7 @@ from qknn_core.circuit.arrays import Array, Floats, slices
 from qknn_core.errors import InputError
 from qknn_core.estimators.base import QuantumEstimator
 from qknn_core.estimators.preprocessing import TableEncoder
+from qknn_core.estimators.state_rows import needs_state_encoder
 from qknn_core.spreadsheet import write_csv
 from qknn_core.storage import StoredModel, steps_of
 from qknn_core.tables.names import column_names
@@ -88,7 +89,7 @@ def write_predictions(model: Any, rows: NewRows, file: IO[str] | None) -> Writte
 def _predict(steps: list[Any], features: pd.DataFrame) -> tuple[Array, Floats | None]:
     """Labels and probabilities from one pass, so that they agree and each circuit is paid for once."""
     if isinstance(steps[0], TableEncoder) and any(dtype.kind == "c" for dtype in features.dtypes):
-        raise InputError("These rows are complex, and the model was fitted on real ones.")
+        raise needs_state_encoder("this model, which was fitted on real rows")
     X = features if hasattr(steps[0], "feature_names_in_") else features.to_numpy()
     *transformers, final = steps
     for step in transformers:

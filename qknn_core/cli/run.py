@@ -43,7 +43,7 @@ def run(
     ----------
     data
         A file (CSV or similar text, Parquet, Excel, ARFF, KEEL, LIBSVM, MATLAB or NumPy), or iris,
-        breast_cancer, wine or banknote.
+        breast_cancer, wine, banknote, digits, ad_hoc, cosets, ising_phases or entanglement.
     folds
         The folds of the cross-validation.
     repeats

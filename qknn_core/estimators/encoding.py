@@ -20,7 +20,7 @@ def fit_encoding(
 
     `n_neighbors` is how many neighbours will be ranked, or None for a kernel, which uses every pair.
     """
-    feature_range = fit_scaler(scaler, X)
+    feature_range = None if encoder.takes_states else fit_scaler(scaler, X)
     scaled = X.copy() if feature_range is None else feature_range.scale(X)
     distance.fit(scaled)
     whole_state = distance.whole_state or n_neighbors is None

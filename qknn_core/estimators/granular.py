@@ -14,6 +14,7 @@ from qknn_core.errors import PluginError
 from qknn_core.estimators.ball_votes import RIVALS, ball_shares, class_chances, fit_softness, label_balls
 from qknn_core.estimators.base import NoiseArgument, planned
 from qknn_core.estimators.indexed import IndexedEstimator
+from qknn_core.estimators.state_rows import real_coordinates
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import (
     Backend,
@@ -76,8 +77,13 @@ class BallsEstimator(IndexedEstimator):
         lab = index.lab(self.run_config(), "fit", scaled)
         rows = index.encode(lab, scaled)
 
+        points = real_coordinates(scaled)
+
+        def as_rows(centers: Array) -> Array:
+            return np.array(centers, dtype=float, order="C").view(scaled.dtype)
+
         def encoded(centers: Array) -> Rows:
-            return rows[centers] if centers.ndim == 1 else index.encode(lab, centers.astype(float))
+            return rows[centers] if centers.ndim == 1 else index.encode(lab, as_rows(centers))
 
         def nearest(chosen: Indices | slice, centers: Centers, k: int) -> Neighbors:
             pairs = Pairs(lab, rows[chosen], encoded(np.asarray(centers)), self.shots)
@@ -85,10 +91,10 @@ class BallsEstimator(IndexedEstimator):
 
         partition = lab.adaptive(
             # A stream of its own, so that shots do not change which rows a seed picks as centres.
-            lambda: splitter.split(scaled, classes, nearest, lab.rng.spawn(1)[0]),
-            partial(_worst_split, splitter, scaled, len(self.classes_), nearest),
+            lambda: splitter.split(points, classes, nearest, lab.rng.spawn(1)[0]),
+            partial(_worst_split, splitter, points, len(self.classes_), nearest),
         )
-        centers, self.labels_ = _occupied(partition, splitter, scaled.shape)
+        centers, self.labels_ = _occupied(partition, splitter, points.shape)
         kept = encoded(centers)
         self.index_ = index.among(lab.detached(kept, kept.readings))
         self.counts_ = class_counts(self.labels_, classes, len(centers), len(self.classes_))
@@ -100,10 +106,10 @@ class BallsEstimator(IndexedEstimator):
             found = search.nearest(self.distance_, pairs, min(RIVALS, len(centers)))
             self.softness_ = fit_softness(found, self.ball_classes_, self._shares(), classes[sample])
         if centers.ndim == 1:
-            self.centers_, centers = given[centers], scaled[centers]
+            self.centers_, centers = given[centers], points[centers]
         else:
-            self.centers_ = centers if self.range_ is None else self.range_.unscale(centers)
-        self.radii_ = np.bincount(self.labels_, _offsets(scaled, centers, self.labels_)) / self.sizes_
+            self.centers_ = as_rows(centers) if self.range_ is None else self.range_.unscale(centers)
+        self.radii_ = np.bincount(self.labels_, _offsets(points, centers, self.labels_)) / self.sizes_
         return self
 
     @planned

@@ -67,7 +67,7 @@ class NeighborIndex:
     def restore(self, features: Floats, table: Floats, readings: Floats | None) -> Self:
         """Take rows that were encoded before, as a model file holds them. No circuit is run."""
         width = self._encoding.n_columns + 2 * len(self._preparation.frozen)
-        rows_fit = features.ndim == 2 and features.shape[1] and features.dtype == float
+        rows_fit = features.ndim == 2 and features.shape[1] and features.dtype in (float, complex)
         angles_fit = table.shape == (len(features), width) and table.dtype == float
         if not (rows_fit and angles_fit and (readings is None or len(readings) == len(table))):
             raise ValueError("the readings or angles do not fit the rows")
@@ -184,7 +184,7 @@ def _fidelities(distance: Distance, pairs: Pairs) -> Floats:
 
 def check_comparable(encoder: Encoder, distance: Distance, n_features: int = 1) -> None:
     """Refuse too many features, or an encoder whose states the distance cannot read."""
-    if n_features > MAX_FEATURES:
+    if n_features > MAX_FEATURES and not encoder.takes_states:
         raise InputError(
             f"Got {n_features:,} features, and at most {MAX_FEATURES:,} can be encoded. "
             "Keep fewer, for example with ChiSquareSelector(k=...)."

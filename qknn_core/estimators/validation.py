@@ -11,6 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from qknn_core.errors import InputError
+from qknn_core.estimators.state_rows import holds_states, needs_state_encoder, state_rows
+from qknn_core.interfaces import Encoder
+from qknn_core.registry import resolve
 
 MAX_DENSE_CELLS = 250_000_000
 
@@ -42,5 +45,25 @@ def densified(X: Any) -> Any:
 
 
 def validated(estimator: BaseEstimator, X: Any, y: Any = "no_validation", **options: Any) -> Any:
-    """scikit-learn's `validate_data`, giving dense rows of floats."""
-    return validate_data(estimator, densified(X), y, dtype=np.float64, order="C", **options)
+    """scikit-learn's `validate_data`, giving dense rows of floats, or states if the encoder takes those."""
+    X, encoder = densified(X), _encoder_of(estimator, fitted=not options.get("reset", True))
+    if encoder is not None and encoder.takes_states:
+        states = state_rows(X)
+        # scikit-learn refuses complex numbers, and needs only the shape and the names of the columns.
+        real = type(X)(states.real, columns=X.columns) if hasattr(X, "columns") else states.real
+        checked = validate_data(estimator, real, y, **options)
+        return (states, checked[1]) if isinstance(checked, tuple) else states
+    try:
+        return validate_data(estimator, X, y, dtype=np.float64, order="C", **options)
+    except (TypeError, ValueError):
+        if holds_states(X):
+            raise needs_state_encoder(
+                f"the {encoder.title}" if encoder else type(estimator).__name__
+            ) from None
+        raise
+
+
+def _encoder_of(estimator: Any, fitted: bool) -> Encoder | None:
+    if fitted or not hasattr(estimator, "encoder"):
+        return getattr(estimator, "encoder_", None)
+    return resolve(Encoder, estimator.encoder)

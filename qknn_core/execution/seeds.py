@@ -62,7 +62,8 @@ def _name_call(seed: int | None, purpose: str, rows: Array, place: str) -> str:
 
     Without a seed, each repeat of it in this process at this `place` gets a name, and so samples, of its own.
     """
-    call = f"{purpose} {hashlib.sha256(np.ascontiguousarray(rows, dtype='<f8').tobytes()).hexdigest()}"
+    numbers = np.ascontiguousarray(rows, dtype="<c16" if np.iscomplexobj(rows) else "<f8")
+    call = f"{purpose} {hashlib.sha256(numbers.tobytes()).hexdigest()}"
     if seed is not None:
         return f"{call} seed {seed}"
     with _LOCK:

@@ -50,6 +50,11 @@ class Backend(Plugin):
         """An encoder from an SDK's own parameterised circuit, or None if the object is not one of its."""
         return None
 
+    @classmethod
+    def adopt_state(cls, state: object) -> Array | None:
+        """The vector of an SDK's own state, qubit 0 leftmost, or None if the object is not one of its."""
+        return None
+
     @abstractmethod
     def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
         """Run `circuit` once for each row of `table`, taking all randomness from `rng`.

@@ -28,7 +28,9 @@ class Encoder(Plugin):
 
     kind = "encoder"
     stores: ClassVar[str] = "angles"
-    """Where the state keeps the features: "angles", "amplitudes" or "bits". See `Distance.reads`."""
+    """Where the features are kept: "angles", "amplitudes", "bits" or "states". See `Distance.reads`."""
+    takes_states: ClassVar[bool] = False
+    """Whether rows are state vectors. They then arrive as complex numbers, and are never scaled."""
     weights_: Floats
     """The trained weights. `learn=True` sets them, on the model's own copy of the encoder."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import importlib
+import sys
 from abc import ABC
 from numbers import Real
 from types import ModuleType
@@ -60,6 +61,12 @@ class Plugin(BaseEstimator, ABC):
 
 def _is_fitted(attribute: str) -> bool:
     return attribute.endswith("_") and not attribute.startswith("_")
+
+
+def is_sdk_object(value: object, module: str, *classes: str) -> bool:
+    """`isinstance` for classes of an optional module, which nobody has instances of before it is imported."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
 
 
 def import_extra(module: str, extra: str) -> Any:

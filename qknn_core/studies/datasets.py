@@ -49,12 +49,7 @@ def open_table(data: str | os.PathLike[str], options: TableOptions | None = None
     if not path.exists():
         close = suggestion(data, DATASETS)
         raise InputError(f"{data} is neither a file nor a data set ({', '.join(DATASETS)}).{close}")
-    table = read_table(path, **asdict(options))
-    if isinstance(table.X, np.ndarray) and np.iscomplexobj(table.X):
-        raise InputError(
-            f"{data} has complex rows, and the encoders take real ones. Save both parts as columns."
-        )
-    return table
+    return read_table(path, **asdict(options))
 
 
 def _narrowed(table: Table, options: TableOptions) -> Table:

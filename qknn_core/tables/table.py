@@ -69,6 +69,11 @@ class Table:
         X = self.X
         return not isinstance(X, np.ndarray) or bool(np.isnan(X).any()) or any(map(has_two_values, X.T))
 
+    @property
+    def holds_states(self) -> bool:
+        """Whether the rows are complex, which only quantum states are."""
+        return isinstance(self.X, np.ndarray) and np.iscomplexobj(self.X)
+
     def take(self, rows: Indices) -> Any:
         """Some rows of `X`."""
         return self.X.take(rows, axis=0)

@@ -21,7 +21,13 @@ from qknn_core.registry import resolve
 from qknn_core.testing.consistency import REFERENCE
 from qknn_core.testing.rules import checked, clusters, require, require_close
 
-_ENCODER_FOR = {None: "phase", "angles": "phase", "amplitudes": "amplitude", "bits": "basis"}
+_ENCODER_FOR = {
+    None: "phase",
+    "angles": "phase",
+    "amplitudes": "amplitude",
+    "bits": "basis",
+    "states": "state",
+}
 _SHOTS, _REPEATS = 20_000, 16
 
 
@@ -42,9 +48,10 @@ def _every_distance(model: QKNNClassifier, queries: Floats) -> Floats:
 def check_encoder(encoder: str | Encoder, features: Sequence[int] = (1, 2, 3, 5)) -> None:
     """For each number of `features`: its table fits its circuit, row by row, and the fast paths hold."""
     plugin = checked(Encoder, encoder)
-    require(plugin, plugin.stores in _ENCODER_FOR, "store 'angles', 'amplitudes' or 'bits'")
+    require(plugin, plugin.stores in _ENCODER_FOR, "store 'angles', 'amplitudes', 'bits' or 'states'")
     for width in features:
         X = np.vstack([clusters(4, width)[0], np.zeros(width), np.ones(width)])
+        X = np.exp(1j * X) if plugin.takes_states else X
         X.flags.writeable = False
         circuit, table = plugin.circuit(width), np.asarray(plugin.angles(X))
         require(plugin, isinstance(circuit, Circuit) and not circuit.noisy, "return a Circuit of gates alone")

@@ -11,6 +11,7 @@ import numpy as np
 
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Array, Floats, slices
+from qknn_core.circuit.preparation import StatePreparation
 from qknn_core.circuit.structure import without_fixed_tail
 from qknn_core.errors import InputError
 from qknn_core.execution.accounting.usage import Usage
@@ -123,7 +124,8 @@ def check_duration(
     if size <= 64 * circuit.n_qubits:  # product states are searched without visiting every pair
         return
     rounds = 0 if size * references <= _KEPT_BYTES else max(tasks, -(-size * n_rows // _KEPT_BYTES))
-    layers, pairs = (n_rows + rounds * references) * circuit.depth, n_rows * references
+    depth = 4 * circuit.n_qubits if isinstance(circuit, StatePreparation) else circuit.depth
+    layers, pairs = (n_rows + rounds * references) * depth, n_rows * references
     seconds = (
         size / 16 * (layers * _SECONDS_PER_AMPLITUDE_AND_LAYER + pairs * _SECONDS_PER_AMPLITUDE_AND_PAIR)
     )

@@ -15,7 +15,7 @@ from qknn_core.estimators.selection import ChiSquareSelector
 from qknn_core.execution import Noise
 from qknn_core.studies.balls import plot_balls
 from qknn_core.studies.circuits import build_circuit
-from qknn_core.studies.spec.models import BASELINE, configured
+from qknn_core.studies.spec.models import BASELINE, configured, takes_states
 from qknn_core.studies.spec.study import Data, Record
 
 DRAWN_FEATURES = 3
@@ -55,7 +55,7 @@ def titled(title: str, circuit: Circuit) -> Figure:
 def balls(arms: list[Record], data: Data) -> dict[str, Figure]:
     """Each splitter's balls, fitted afresh on the two features that say most about the class."""
     splitters = {arm["options"].get("splitter", "adaptive"): arm for arm in arms if "balls" in arm}
-    if not splitters:
+    if not splitters or any(takes_states(arm["options"]) for arm in splitters.values()):
         return {}
     shown = np.sort(np.random.default_rng(0).permutation(len(data.classes))[:_MOST_ROWS])
     X, names = data.table.take(shown), np.array(data.table.feature_names)

@@ -12,7 +12,7 @@ from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.estimators.scaling import fit_scaler
 from qknn_core.interfaces import Distance
 from qknn_core.registry import resolve
-from qknn_core.studies.spec.models import BASELINE, Options, option_names, selection
+from qknn_core.studies.spec.models import BASELINE, Options, option_names, selection, takes_states
 
 
 class ClassicalNeighbors(ClassifierMixin, BaseEstimator):
@@ -61,6 +61,8 @@ def shared_options(model: str, options: Options) -> dict[str, Any]:
     shared["select"] = selection(model, options)
     if "distance" in options and type(resolve(Distance, options["distance"])).transform != Distance.transform:
         shared["preprocess"] = options["distance"]
+    if takes_states(options):
+        shared["states"] = True
     defaults = {"neighbors": 5, "weights": "uniform", "scaler": "minmax", "select": "all"}
     return {name: value for name, value in shared.items() if value != defaults.get(name)}
 

@@ -14,10 +14,12 @@ from qknn_core.errors import InputError
 from qknn_core.estimators.base import MAX_SHOTS
 from qknn_core.estimators.index import check_comparable
 from qknn_core.estimators.neighbors import QKNNRegressor
+from qknn_core.estimators.state_rows import needs_state_encoder
 from qknn_core.estimators.validation import check_choice, check_count
 from qknn_core.execution import Noise
-from qknn_core.interfaces import Distance, NoiseModel
+from qknn_core.interfaces import Distance, Encoder, NoiseModel
 from qknn_core.registry import HOOKS, resolve, resolve_all
+from qknn_core.studies.spec.densities import DensityFeatures
 
 if TYPE_CHECKING:
     from qknn_core.tables import Table
@@ -54,10 +56,11 @@ def estimator_class(model: str) -> Any:
 
 
 def option_names(model: str) -> list[str]:
-    """The options that `model` takes: its estimator's arguments, and `select`."""
+    """What `model` takes: its estimator's arguments, `select`, and for a classical model `states`."""
     renamed = {argument: option for option, argument in _ARGUMENT.items()}
     arguments = inspect.signature(estimator_class(model)).parameters
-    return [*(renamed.get(name, name) for name in arguments if name not in _SET_BY_THE_RUN), "select"]
+    own = (renamed.get(name, name) for name in arguments if name not in _SET_BY_THE_RUN)
+    return [*own, "select", *([] if "backend" in arguments else ["states"])]
 
 
 def build_model(model: str, options: Options, seed: int | None = None, table: Table | None = None) -> Any:
@@ -76,6 +79,12 @@ def build_model(model: str, options: Options, seed: int | None = None, table: Ta
         if model != "qknn" or select != "all":
             table.require_classes()
         estimator = QKNNRegressor(**estimator.get_params(deep=False))
+    if takes_states(options):
+        return _on_states(estimator, options, select)
+    if table is not None and table.holds_states:
+        raise needs_state_encoder(
+            f"the {plugins['encoder'].title}" if plugins["encoder"] else f"model {model!r}"
+        )
     if select != "all":
         from qknn_core.estimators.selection import ChiSquareSelector
 
@@ -86,6 +95,21 @@ def build_model(model: str, options: Options, seed: int | None = None, table: Ta
 
         estimator = with_encoding(estimator)
     return estimator
+
+
+def takes_states(options: Options) -> bool:
+    """Whether the rows are quantum states: the encoder says so, or a classical model's option `states`."""
+    return bool(
+        options.get("states") or ("encoder" in options and resolve(Encoder, options["encoder"]).takes_states)
+    )
+
+
+def _on_states(estimator: Any, options: Options, select: int | str) -> Any:
+    if select != "all":
+        raise InputError("The amplitudes of a state are not features to select from. Leave out select.")
+    if "encoder" in options:
+        return estimator
+    return Pipeline([("densities", DensityFeatures()), ("model", estimator.set_params(scaler=None))])
 
 
 def selection(model: str, options: Options) -> int | str:
@@ -111,7 +135,7 @@ def configured(model: str, options: Options) -> Any:
     arguments = {
         _ARGUMENT.get(option, option): None if value == _WORDS_FOR_NONE.get(option) else value
         for option, value in options.items()
-        if option != "select"
+        if option not in ("select", "states")
     }
     check_count("neighbors", arguments.get("n_neighbors", 1))
     check_count("shots", arguments.get("shots"), optional=True, most=MAX_SHOTS)

@@ -31,6 +31,7 @@ _PHRASES = {
     "neighbors": "k={}",
     "shots": "{} shots",
     "select": "{} features",
+    "states": "on density matrices",
     "preprocess": "rows as for {}",
     "flip_labels": "{:.0%} of labels flipped",
 } | {kind.kind: "{}" for kind in HOOKS}
