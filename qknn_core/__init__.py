@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from qknn_core.estimators.granular import GranularBalls as GranularBalls
     from qknn_core.estimators.granular import QGBkNNClassifier as QGBkNNClassifier
+    from qknn_core.estimators.graphs import QuantumNeighbors as QuantumNeighbors
     from qknn_core.estimators.index import NeighborIndex as NeighborIndex
     from qknn_core.estimators.kernel import QuantumKernel as QuantumKernel
     from qknn_core.estimators.neighbors import QKNNClassifier as QKNNClassifier
     from qknn_core.estimators.neighbors import QKNNRegressor as QKNNRegressor
     from qknn_core.estimators.qnn import QNNClassifier as QNNClassifier
     from qknn_core.estimators.selection import ChiSquareSelector as ChiSquareSelector
+    from qknn_core.estimators.svm import QSVC as QSVC
     from qknn_core.execution import plan_of as plan_of
     from qknn_core.execution import shot_cap as shot_cap
     from qknn_core.execution import track as track
@@ -32,7 +34,9 @@ _HOMES = {
     "QKNNClassifier": "estimators.neighbors",
     "QKNNRegressor": "estimators.neighbors",
     "QNNClassifier": "estimators.qnn",
+    "QSVC": "estimators.svm",
     "QuantumKernel": "estimators.kernel",
+    "QuantumNeighbors": "estimators.graphs",
     "plan_of": "execution",
     "shot_cap": "execution",
     "run_study": "studies.run.running",

@@ -29,6 +29,7 @@ class SwapTest(MeasuredDistance):
     """
 
     name = "swap_test"
+    squared = True
     purity_correction: bool = False
 
     def circuit(self, rows: Rows) -> Circuit:
@@ -66,6 +67,7 @@ class Inversion(MeasuredDistance):
     """
 
     name = "inversion"
+    squared = True
 
     def circuit(self, rows: Rows) -> Circuit:
         prepare = rows.preparation

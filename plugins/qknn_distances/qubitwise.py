@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from qknn_core.circuit import Circuit, Slot, gate
 from qknn_core.circuit.arrays import Floats
-from qknn_core.errors import InputError
 from qknn_core.interfaces import ClosedForm, Lab, Measurement, Neighbors, Observable, Pairs, Rows, Simulation
 from qknn_distances.measurement import (
     EVENT,
@@ -50,6 +50,8 @@ class BellTest(MeasuredDistance):
 
     name = "bell_test"
     whole_state = False
+    squared = True
+    surveys_for_kernel = False
 
     def circuit(self, rows: Rows) -> Circuit:
         registers = Registers.of(rows.preparation)
@@ -103,11 +105,19 @@ class BellTest(MeasuredDistance):
 
 @dataclass
 class BlochDistance(MeasuredDistance):
-    """The Euclidean distance between the qubits' Bloch vectors. Each row is measured once in X, Y and Z."""
+    """The Euclidean distance between the qubits' Bloch vectors. Each row is measured once in X, Y and Z.
+
+    As a kernel it gives the fidelity of product states. On entangled ones, or with a number for `gamma`, it
+    gives the projected kernel: exp(-gamma times the summed squared Frobenius distances of the qubits).
+    """
 
     name = "bloch"
     whole_state = False
     pairwise = False
+    gamma: float | Literal["auto"] = "auto"
+
+    def validate(self) -> None:
+        self.require(self.gamma == "auto" or 0 < self.gamma < np.inf, "gamma", "above 0, or 'auto'")
 
     def circuit(self, rows: Rows) -> Circuit:
         prepare = rows.preparation
@@ -134,12 +144,20 @@ class BlochDistance(MeasuredDistance):
     def estimate(self, pairs: Pairs) -> Floats:
         return without_rounding(pairs.chosen(cdist(*_readings(pairs))))
 
+    def fit_kernel(self, rows: Rows) -> None:
+        if self.gamma != "auto":
+            self.gamma_ = self.gamma
+        elif not is_product(rows):
+            assert rows.readings is not None
+            # The summed variance is the mean pair's squared distance, which gets the usual exponent of 2.
+            spread = float(rows.readings.var(axis=0).sum())
+            self.gamma_ = 2 / spread if spread > 1e-20 else 1.0
+
     def fidelities(self, pairs: Pairs) -> Floats:
-        if not is_product(pairs.queries):
-            raise InputError(
-                "Bloch vectors give fidelities only for an encoder without entanglement. "
-                "Use distance 'swap_test', 'inversion' or 'bell_test' with this one."
-            )
+        if self.gamma != "auto" or not is_product(pairs.queries):
+            if not hasattr(self, "gamma_"):  # the index of a model that is no kernel
+                self.fit_kernel(pairs.references)
+            return np.exp(-self.gamma_ / 2 * pairs.chosen(cdist(*_readings(pairs), "sqeuclidean")))
         a, b = (vectors.reshape(len(vectors), -1, 3) for vectors in _readings(pairs))
         product = np.ones((len(a), len(b)))
         for qubit in range(a.shape[1]):

@@ -37,6 +37,13 @@ def ball_shares(counts: Indices, labels: Indices) -> Floats:
     return shares
 
 
+def open_shares(counts: Indices, shares: Floats) -> Floats:
+    """Shares with one more row in each ball, split like all rows, so that weights count in a pure ball."""
+    sizes = counts.sum(axis=1, keepdims=True)
+    opened: Floats = (sizes * shares + counts.sum(axis=0) / counts.sum()) / (sizes + 1)
+    return opened
+
+
 def class_chances(found: Neighbors, labels: Indices, shares: Floats, softness: float) -> Floats:
     """Weigh each class by how much farther its nearest ball is than the nearest of all.
 

@@ -60,6 +60,14 @@ def planned(
     return checked
 
 
+def numbered_classes(labels: Array) -> tuple[Array, Indices]:
+    """The classes among `labels`, and the number of each label's class."""
+    if labels.dtype.kind not in "iub":  # these are always classes, and the check takes two passes
+        check_classification_targets(labels)
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
 class QuantumEstimator(BaseEstimator):
     """Base of the estimators.
 
@@ -101,8 +109,12 @@ class QuantumEstimator(BaseEstimator):
         return DryRun(advises=True).of(partial(work, X)).plan()
 
     def plan_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Plan:
-        """What `fit(X, y)` would spend; an upper bound where its rounds depend on results. Nothing is run."""
-        return DryRun(advises=True).of(partial(self._twin().fit, X, y)).plan()
+        """What `fit(X, y)` would spend, or a transformer's `fit_transform`, which a pipeline's fit calls.
+
+        It is an upper bound where rounds depend on results. Nothing is run.
+        """
+        twin = self._twin()
+        return DryRun(advises=True).of(partial(getattr(twin, "fit_transform", twin.fit), X, y)).plan()
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Learn from the rows `X` and their targets `y`."""
@@ -198,10 +210,8 @@ class QuantumEstimator(BaseEstimator):
     def _labelled(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Indices]:
         """Validate training rows and their classes; sets `classes_`, and numbers the classes from 0."""
         rows, labels = validated(self, X, y)
-        if labels.dtype.kind not in "iub":  # these are always classes, and the check takes two passes
-            check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
-        return rows, np.searchsorted(self.classes_, labels)
+        self.classes_, targets = numbered_classes(labels)
+        return rows, targets
 
     def _queries(self, X: ArrayLike) -> Floats:
         """Validate and scale rows for a fitted model."""

@@ -11,8 +11,16 @@ from sklearn.base import ClassifierMixin
 
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.errors import PluginError
-from qknn_core.estimators.ball_votes import RIVALS, ball_shares, class_chances, fit_softness, label_balls
+from qknn_core.estimators.ball_votes import (
+    RIVALS,
+    ball_shares,
+    class_chances,
+    fit_softness,
+    label_balls,
+    open_shares,
+)
 from qknn_core.estimators.base import NoiseArgument, planned
+from qknn_core.estimators.class_weights import ClassWeight, class_weights, reweighted
 from qknn_core.estimators.indexed import IndexedEstimator
 from qknn_core.estimators.state_rows import real_coordinates
 from qknn_core.execution.seeds import RandomState
@@ -192,6 +200,7 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):
     """Give each row the label of the granular ball whose centre is nearest.
 
     Takes the parameters of `GranularBalls`. A query costs one comparison per ball, not one per training row.
+    `class_weight`, a dict or "balanced", multiplies each class's chance.
 
     Attributes
     ----------
@@ -204,6 +213,39 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):
     >>> QGBkNNClassifier().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"]).predict([[7]]).tolist()
     ['high']
     """
+
+    def __init__(
+        self,
+        splitter: str | Splitter = "adaptive",
+        *,
+        class_weight: ClassWeight = None,
+        encoder: str | Encoder = "phase",
+        distance: str | Distance = "swap_test",
+        search: str | Search = "auto",
+        backend: str | Backend = "native",
+        shots: int | None = None,
+        noise: NoiseArgument = None,
+        code: str | Code | None = None,
+        scaler: str | None = "minmax",
+        budget: int | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            splitter,
+            encoder=encoder,
+            distance=distance,
+            search=search,
+            backend=backend,
+            shots=shots,
+            noise=noise,
+            code=code,
+            scaler=scaler,
+            budget=budget,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.class_weight = class_weight
 
     @property
     def balls_(self) -> GranularBalls:
@@ -220,15 +262,29 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):
         it is the class's share of the nearest ball.
         """
         queries = self._queries(X)
+        weights = class_weights(self.class_weight, self.classes_, self.counts_.sum(axis=0))
         found = self._nearest_balls(queries, self._rivals())
         if found.indices.shape[1] > 1:
-            return class_chances(found, self.ball_classes_, self._shares(), self.softness_)
-        return self._shares().take(found.indices[:, 0], axis=0)
+            chances = class_chances(found, self.ball_classes_, self._shares(), self.softness_)
+        else:
+            shares = (
+                self._shares() if self.class_weight is None else open_shares(self.counts_, self._shares())
+            )
+            chances = shares.take(found.indices[:, 0], axis=0)
+        return chances if self.class_weight is None else reweighted(chances, weights)
 
     def predict(self, X: ArrayLike) -> Array:
-        """The label of each row's nearest ball."""
+        """The label of each row's nearest ball or, with `class_weight`, its likeliest class."""
+        if self.class_weight is not None:
+            winners: Indices = self.predict_proba(X).argmax(axis=1)
+            return self.classes_.take(winners)
         balls = self.apply(X)
         return self.ball_labels_.take(balls)
+
+    def _labelled(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Indices]:
+        rows, targets = super()._labelled(X, y)
+        class_weights(self.class_weight, self.classes_, np.bincount(targets))  # refused before any spending
+        return rows, targets
 
 
 def _worst_split(

@@ -19,6 +19,7 @@ from qknn_core.execution.routes.dry_run import blank_neighbors
 from qknn_core.execution.routes.states import check_duration
 from qknn_core.execution.state_cache import StateCache
 from qknn_core.interfaces import Distance, Encoder, Neighbors, Pairs, Rows, Search
+from qknn_core.numerics.pairings import Pairing
 from qknn_core.registry import registry
 
 T = TypeVar("T")
@@ -59,9 +60,11 @@ class NeighborIndex:
         # Simulated states are large, and can be had again for nothing.
         return vars(self) | {"_states": StateCache()}
 
-    def fit(self, config: RunConfig, X: Floats) -> Self:
-        """Encode `X` as the rows to search among."""
-        self.rows = self.encode(self.lab(config, "fit", X), X)
+    def fit(self, config: RunConfig, X: Floats, kernel: bool = False) -> Self:
+        """Encode `X` as the rows to search among or, for a `kernel`, to give fidelities with."""
+        self.rows = self.encode(self.lab(config, "fit", X), X, kernel)
+        if kernel:
+            self.distance.fit_kernel(self.rows)
         return self
 
     def restore(self, features: Floats, table: Floats, readings: Floats | None) -> Self:
@@ -80,11 +83,16 @@ class NeighborIndex:
         other.rows, other._states = rows, self._states
         return other
 
+    def only(self, chosen: Indices) -> Self:
+        """An index among some of the rows, which lets go of the others and their states."""
+        rows = self.rows[chosen]
+        return self.among(self._states.detached(rows, rows.readings))
+
     def lab(self, config: RunConfig, purpose: str, X: Floats) -> Executor:
         """A lab for one call, which keeps the states that it simulates in this index."""
         return Executor(config, purpose, X, self._states)
 
-    def encode(self, lab: Executor, X: Floats) -> Rows:
+    def encode(self, lab: Executor, X: Floats, kernel: bool = False) -> Rows:
         """Encode rows, and take the measurements that the distance keeps of each."""
         features = self.distance.transform(X)
         angles, width = np.asarray(self.encoder.angles(features), dtype=float), self._encoding.n_columns
@@ -99,13 +107,15 @@ class NeighborIndex:
         if self._preparation.frozen:
             table = self._preparation.table(table, lab.rng)
         rows = self._rows(features, table)
+        if kernel and not self.distance.surveys_for_kernel:
+            return rows
         readings = self.distance.survey(lab, rows, lab.shots)
         return rows if readings is None else lab.detached(rows, readings)
 
     def nearest(self, config: RunConfig, search: Search, queries: Floats | Rows, k: int) -> Neighbors:
         """The k nearest rows of each query."""
         found = None
-        for cut, block in self._compare(
+        for cut, block in self.compare(
             config, "predict", queries, partial(_nearest, search, self.distance, k)
         ):
             if cut == slice(0, len(queries)):
@@ -116,23 +126,25 @@ class NeighborIndex:
         return found
 
     def fidelities(
-        self, config: RunConfig, queries: Floats | Rows, candidates: Indices | None = None
+        self, config: RunConfig, queries: Floats | Rows, candidates: Indices | Pairing | None = None
     ) -> Iterator[tuple[slice, Floats]]:
         """For some queries at a time, the fidelity with every row, or with each query's `candidates`."""
-        return self._compare(config, "transform", queries, partial(_fidelities, self.distance), candidates)
+        measure = partial(fidelities_of, self.distance)
+        return self.compare(config, "transform", queries, measure, candidates, kernel=True)
 
     def _rows(self, features: Floats, table: Floats, readings: Floats | None = None) -> Rows:
         return Rows(
             features, self._encoding, self._preparation.circuit, table, readings, self.noise.after_encoding
         )
 
-    def _compare(
+    def compare(
         self,
         config: RunConfig,
         purpose: str,
         queries: Floats | Rows,
         measure: Callable[[Pairs], T],
-        candidates: Indices | None = None,
+        candidates: Indices | Pairing | None = None,
+        kernel: bool = False,
     ) -> Iterator[tuple[slice, T]]:
         """`measure` for consecutive cuts of the queries, spread over the workers."""
         pairs_each = len(self) if candidates is None else candidates.shape[1]
@@ -148,6 +160,7 @@ class NeighborIndex:
                 queries if len(cuts) == 1 else queries[cut],
                 measure,
                 None if candidates is None else candidates[cut],
+                kernel,
                 self._states,  # given apart, since a pickled index leaves them behind
             )
             for cut in cuts
@@ -159,20 +172,23 @@ class NeighborIndex:
         purpose: str,
         queries: Floats | Rows,
         measure: Callable[[Pairs], T],
-        candidates: Indices | None,
+        candidates: Indices | Pairing | None,
+        kernel: bool,
         states: StateCache,
         config: RunConfig,
     ) -> T:
         lab = Executor(config, purpose, queries.table if isinstance(queries, Rows) else queries, states)
-        encoded = queries if isinstance(queries, Rows) else self.encode(lab, queries)
-        return measure(Pairs(lab, encoded, self.rows, config.shots, candidates))
+        encoded = queries if isinstance(queries, Rows) else self.encode(lab, queries, kernel)
+        listed = None if candidates is None else np.asarray(candidates)
+        return measure(Pairs(lab, encoded, self.rows, config.shots, listed))
 
 
 def _nearest(search: Search, distance: Distance, k: int, pairs: Pairs) -> Neighbors:
     return search.nearest(distance, pairs, k)
 
 
-def _fidelities(distance: Distance, pairs: Pairs) -> Floats:
+def fidelities_of(distance: Distance, pairs: Pairs) -> Floats:
+    """The fidelities of any number of pairs, with bounded memory beside the result."""
     matrix, done = np.empty(pairs.shape), 0
     for block in pairs.blocks():
         if block.shape == pairs.shape:

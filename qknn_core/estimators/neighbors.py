@@ -2,33 +2,89 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_matrix
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.errors import InputError
 from qknn_core.estimators.alternatives import offer_alternatives
-from qknn_core.estimators.base import NoiseArgument, planned
+from qknn_core.estimators.base import NoiseArgument, numbered_classes, planned
+from qknn_core.estimators.class_weights import ClassWeight, class_weights, reweighted
 from qknn_core.estimators.indexed import IndexedEstimator
-from qknn_core.estimators.validation import check_choice, check_count, validated
+from qknn_core.estimators.validation import check_choice, check_count, densified, validated
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code, Distance, Encoder, Neighbors, Search
 from qknn_core.registry import resolve
 
+Weights = str | Callable[[Floats], ArrayLike]
+
 _VOTES_PER_BLOCK = 2**20
 
 
-class NeighborsEstimator(IndexedEstimator):
-    """What the classifier and the regressor share; see `QKNNClassifier` for the parameters."""
+class NeighborSearch(IndexedEstimator):
+    """Finds each row's nearest training rows; see `QKNNClassifier` for the parameters."""
+
+    n_neighbors: int
+    search: str | Search
+
+    def kneighbors(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Neighbors | Indices:
+        """`(distances, indices)` of each row's nearest training rows, nearest first.
+
+        For overlap tests the distance is 1 - fidelity, or in `QuantumNeighbors` its root. Equal distances
+        go to the lower training index.
+        Without `X`, the queries are the training rows, and no row is its own neighbour.
+        """
+        found = self._neighbors(X, self.n_neighbors if n_neighbors is None else n_neighbors)
+        return found if return_distance else found.indices
+
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> csr_matrix:
+        """`kneighbors` as a sparse matrix of ones or, with `mode="distance"`, of distances, none below 0."""
+        check_mode(mode)
+        found = self._neighbors(X, self.n_neighbors if n_neighbors is None else n_neighbors)
+        return graph_of(found, len(self.index_), mode)
+
+    def _neighbors(self, X: ArrayLike | None, k: int) -> Neighbors:
+        self._check_fitted()
+        return self._among_training_rows(k) if X is None else self._nearest(X, k)
+
+    def _store(self, X: Floats) -> None:
+        resolve(Search, self.search)
+        index, scaled = self._empty_index(X, self.n_neighbors)
+        self.index_, self.n_samples_fit_ = index.fit(self.run_config(), scaled), len(X)
+
+    @planned
+    def _nearest(self, X: ArrayLike, k: int) -> Neighbors:
+        scaled, config, search = self._queries(X), self.run_config(), resolve(Search, self.search)
+        _check_k(k, len(self.index_))
+        offer_alternatives(config, self.index_, search, scaled, k)
+        return self.index_.nearest(config, search, scaled, k)
+
+    @planned
+    def _among_training_rows(self, k: int) -> Neighbors:
+        _check_k(k, len(self.index_) - 1)
+        found = self.index_.nearest(self.run_config(), resolve(Search, self.search), self.index_.rows, k + 1)
+        itself = found.indices == np.arange(len(self.index_))[:, None]
+        itself[~itself.any(axis=1), -1] = True
+        return Neighbors(found.distances[~itself].reshape(-1, k), found.indices[~itself].reshape(-1, k))
+
+
+class NeighborsEstimator(NeighborSearch):
+    """What the classifier and the regressor share: neighbours with weights."""
 
     def __init__(
         self,
         n_neighbors: int = 5,
         *,
-        weights: str = "uniform",
+        weights: Weights = "uniform",
         encoder: str | Encoder = "phase",
         distance: str | Distance = "swap_test",
         search: str | Search = "auto",
@@ -55,50 +111,52 @@ class NeighborsEstimator(IndexedEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def kneighbors(
-        self, X: ArrayLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> Neighbors | Indices:
-        """`(distances, indices)` of each row's nearest training rows, nearest first.
-
-        For overlap tests the distance is 1 - fidelity. Equal distances go to the lower training index.
-        Without `X`, the queries are the training rows, and no row is its own neighbour.
-        """
-        self._check_fitted()
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        found = self._among_training_rows(k) if X is None else self._nearest(X, k)
-        return found if return_distance else found.indices
-
     def _store(self, X: Floats) -> None:
-        check_choice("weights", self.weights, "uniform", "distance")
+        self._check_weights()
         _check_k(self.n_neighbors, len(X))
-        resolve(Search, self.search)
-        index, scaled = self._empty_index(X, self.n_neighbors)
-        self.index_, self.n_samples_fit_ = index.fit(self.run_config(), scaled), len(X)
+        super()._store(X)
 
-    @planned
-    def _nearest(self, X: ArrayLike, k: int) -> Neighbors:
-        scaled, config, search = self._queries(X), self.run_config(), resolve(Search, self.search)
-        _check_k(k, len(self.index_))
-        offer_alternatives(config, self.index_, search, scaled, k)
-        return self.index_.nearest(config, search, scaled, k)
+    def _check_weights(self) -> None:
+        if not callable(self.weights):
+            check_choice("weights", self.weights, "uniform", "distance")
 
-    @planned
-    def _among_training_rows(self, k: int) -> Neighbors:
-        _check_k(k, len(self.index_) - 1)
-        found = self.index_.nearest(self.run_config(), resolve(Search, self.search), self.index_.rows, k + 1)
-        itself = found.indices == np.arange(len(self.index_))[:, None]
-        itself[~itself.any(axis=1), -1] = True
-        return Neighbors(found.distances[~itself].reshape(-1, k), found.indices[~itself].reshape(-1, k))
-
-    def _weighted_neighbors(self, X: ArrayLike) -> tuple[Indices, Floats]:
+    def _weighted_neighbors(self, X: ArrayLike | None) -> tuple[Indices, Floats]:
         """Each row's neighbours and their weights, which are not yet normalised."""
-        check_choice("weights", self.weights, "uniform", "distance")
-        distances, indices = self._nearest(X, self.n_neighbors)
+        self._check_weights()
+        distances, indices = self._neighbors(X, self.n_neighbors)
         if self.weights == "uniform":
             return indices, np.ones(distances.shape)
         # Shots cannot resolve a distance below 1 / shots. An exact zero outweighs every other neighbour.
+        if callable(self.weights):
+            return indices, _weights_from(self.weights, distances.clip(1 / self.shots if self.shots else 0))
         distances = np.maximum(distances, 1 / self.shots if self.shots else 1e-200)
         return indices, distances[:, :1] / distances
+
+
+def check_mode(mode: str) -> None:
+    """Refuse an unknown kind of graph."""
+    check_choice("mode", mode, "connectivity", "distance")
+
+
+def graph_of(found: Neighbors, n_columns: int, mode: str) -> csr_matrix:
+    """Neighbours as a sparse matrix. Rows stay sorted by distance, and keep their zeros."""
+    n_rows, k = found.indices.shape
+    values = found.distances.clip(0).ravel() if mode == "distance" else np.ones(n_rows * k)
+    return csr_matrix((values, found.indices.ravel(), k * np.arange(n_rows + 1)), shape=(n_rows, n_columns))
+
+
+def _weights_from(function: Callable[[Floats], ArrayLike], distances: Floats) -> Floats:
+    """A user's weights, checked. Infinite ones share the whole vote, and a row of zeros votes evenly."""
+    with np.errstate(divide="ignore"):
+        weights = np.asarray(function(distances), dtype=float)
+    if weights.shape != distances.shape or not (weights >= 0).all():
+        raise InputError(
+            f"The weights function returned shape {weights.shape}, with the least value {weights.min()}. "
+            f"It must return a number of at least 0 for each distance, in shape {distances.shape}."
+        )
+    greatest = weights.max(axis=1, keepdims=True)
+    scaled: Floats = np.divide(weights, greatest, out=np.ones(weights.shape), where=weights < greatest)
+    return scaled
 
 
 def _check_k(k: int, available: int) -> None:
@@ -119,8 +177,12 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
     Parameters
     ----------
     n_neighbors : int, default=5
-    weights : {"uniform", "distance"}, default="uniform"
-        With "distance", a neighbour's vote is one over its distance.
+    weights : {"uniform", "distance"} or callable, default="uniform"
+        With "distance", a neighbour's vote is one over its distance. A callable turns an array of distances
+        into one of weights.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies each class's votes; "balanced" by one over its share of the training rows. For several
+        target columns, it may be a list with one for each.
     encoder, distance, search, backend : plugins
         How rows become states, how two are compared, which pairs are measured, and where circuits run.
     shots : int or None, default=None
@@ -141,7 +203,7 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
+    classes_ : ndarray of shape (n_classes,), or a list with one for each of several target columns
     encoder_, distance_ : the plugins in use
     index_ : NeighborIndex
         The encoded training rows.
@@ -153,36 +215,116 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
     ['high']
     """
 
+    classes_: Any
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        class_weight: ClassWeight | list[ClassWeight] = None,
+        encoder: str | Encoder = "phase",
+        distance: str | Distance = "swap_test",
+        search: str | Search = "auto",
+        backend: str | Backend = "native",
+        shots: int | None = None,
+        noise: NoiseArgument = None,
+        code: str | Code | None = None,
+        scaler: str | None = "minmax",
+        budget: int | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_neighbors,
+            weights=weights,
+            encoder=encoder,
+            distance=distance,
+            search=search,
+            backend=backend,
+            shots=shots,
+            noise=noise,
+            code=code,
+            scaler=scaler,
+            budget=budget,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.class_weight = class_weight
+
     @planned
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Encode the training rows, and keep their classes."""
-        rows, self.targets_ = self._labelled(X, y)
+        """Encode the training rows, and keep their classes, in one column or several."""
+        labels = densified(y)
+        if (shape := np.asarray(labels).shape)[1:] > (1,) and len(shape) == 2:
+            rows, labels = validated(self, X, labels, multi_output=True)
+            self.classes_, targets = map(list, zip(*map(numbered_classes, labels.T), strict=True))
+            self.targets_ = np.column_stack(targets)
+        else:
+            rows, self.targets_ = self._labelled(X, labels)
+        self._ballots()
         self._store(rows)
         return self
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Each class's share of the vote, shape (rows, classes)."""
-        return self._shares(*self._weighted_neighbors(X))
+    def predict_proba(self, X: ArrayLike | None) -> Any:
+        """Each class's share of the vote, shape (rows, classes); a list of those for several targets."""
+        ballots, votes = self._ballots(), self._weighted_neighbors(X)
+        shares = [ballot.shares(*votes) for ballot in ballots]
+        return shares if self.targets_.ndim == 2 else shares[0]
 
-    def predict(self, X: ArrayLike) -> Array:
-        """The class that wins each row's vote."""
-        indices, weights = self._weighted_neighbors(X)
-        blocks = slices(len(indices), _VOTES_PER_BLOCK // len(self.classes_))
-        winners = np.concatenate([self._shares(indices[b], weights[b]).argmax(axis=1) for b in blocks])
-        return self.classes_.take(winners)
+    def predict(self, X: ArrayLike | None) -> Array:
+        """The class that wins each row's vote. With None, each training row's, without its own vote."""
+        ballots, votes = self._ballots(), self._weighted_neighbors(X)
+        winners = [ballot.winners(*votes) for ballot in ballots]
+        return np.column_stack(winners) if self.targets_.ndim == 2 else winners[0]
 
-    def _shares(self, indices: Indices, weights: Floats) -> Floats:
-        n_rows, n_classes = len(indices), len(self.classes_)
-        cells = self.targets_[indices] + n_classes * np.arange(n_rows)[:, None]
+    def _ballots(self) -> list[_Ballot]:
+        """One for each target column."""
+        if "targets_" not in vars(self):
+            self._check_fitted()
+        several = self.targets_.ndim == 2
+        classes, columns = (self.classes_, self.targets_.T) if several else ([self.classes_], [self.targets_])
+        given = self.class_weight
+        each = given if isinstance(given, list) and len(given) == len(classes) else [given] * len(classes)
+        return [
+            _Ballot(
+                labels,
+                targets,
+                None if weight is None else class_weights(weight, labels, np.bincount(targets)),
+            )
+            for labels, targets, weight in zip(classes, columns, each, strict=True)
+        ]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        return tags
+
+
+class _Ballot(NamedTuple):
+    """The vote on one target column."""
+
+    classes: Array
+    targets: Indices
+    class_weights: Floats | None
+
+    def shares(self, indices: Indices, weights: Floats) -> Floats:
+        n_rows, n_classes = len(indices), len(self.classes)
+        cells = self.targets[indices] + n_classes * np.arange(n_rows)[:, None]
         votes = np.bincount(cells.ravel(), weights.ravel(), n_rows * n_classes).reshape(n_rows, n_classes)
-        shares: Floats = np.divide(votes, votes.sum(axis=1, keepdims=True), out=votes)
-        return shares
+        return reweighted(np.asarray(votes, dtype=float), self.class_weights)
+
+    def winners(self, indices: Indices, weights: Floats) -> Array:
+        blocks = slices(len(indices), _VOTES_PER_BLOCK // len(self.classes))
+        return self.classes.take(
+            np.concatenate([self.shares(indices[b], weights[b]).argmax(axis=1) for b in blocks])
+        )
 
 
 class QKNNRegressor(RegressorMixin, NeighborsEstimator):
     """Average the targets of the training rows whose quantum states are nearest.
 
-    Takes the parameters of `QKNNClassifier`, and one target column or several.
+    Takes the parameters of `QKNNClassifier` but `class_weight`, and one target column or several.
 
     Examples
     --------
@@ -198,8 +340,8 @@ class QKNNRegressor(RegressorMixin, NeighborsEstimator):
         self._store(rows)
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """The weighted mean of each row's neighbours' targets."""
+    def predict(self, X: ArrayLike | None) -> Floats:
+        """The weighted mean of each row's neighbours' targets. With None, each training row's, without it."""
         indices, weights = self._weighted_neighbors(X)
         shares = weights / weights.sum(axis=1, keepdims=True)
         means: Floats = np.einsum("rk,rk...->r...", shares, self.targets_[indices])

@@ -17,9 +17,10 @@ from threadpoolctl import threadpool_limits
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import InputError
 from qknn_core.estimators.base import NoiseArgument, QuantumEstimator, planned
+from qknn_core.estimators.class_weights import ClassWeight, class_weights
 from qknn_core.estimators.network import Network
 from qknn_core.estimators.scaling import fit_scaler
-from qknn_core.estimators.validation import check_count
+from qknn_core.estimators.validation import check_count, check_flag
 from qknn_core.execution import Executor
 from qknn_core.execution.gradients import differentiate, expectations
 from qknn_core.execution.seeds import RandomState
@@ -58,6 +59,8 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         Rows per step when training with shots.
     learning_rate : float, default=0.1
         Adam's first step size, which falls to zero by the last step.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the loss of each class's rows.
 
     The other parameters are those of `QKNNClassifier`. Noise after encoding follows the first embedding.
 
@@ -88,6 +91,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         max_iter: int = 100,
         batch_size: int = 32,
         learning_rate: float = 0.1,
+        class_weight: ClassWeight = None,
         backend: str | Backend = "native",
         shots: int | None = None,
         noise: NoiseArgument = None,
@@ -104,6 +108,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         self.max_iter = max_iter
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.class_weight = class_weight
         self.backend = backend
         self.shots = shots
         self.noise = noise
@@ -119,6 +124,8 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         self._check_parameters()
         rows, targets = self._labelled(X, y)
         n_classes = len(self.classes_)
+        weights = class_weights(self.class_weight, self.classes_, np.bincount(targets))
+        self._class_weights = weights / weights[targets].mean()
         n_layers, n_qubits = self._size(rows.shape[1], n_classes)
         self._begin_fit()
         self.range_ = fit_scaler(self.scaler, rows)
@@ -184,8 +191,10 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         def slopes(rows: slice, outputs: Floats) -> Floats:
             logarithms = self._log_probabilities(outputs @ readout + intercept)
             truth = targets[rows, None] == np.arange(len(self.classes_))
-            losses[rows] = -logarithms[truth]
+            importance = self._class_weights[targets[rows]]
+            losses[rows] = -importance * logarithms[truth]
             errors[rows] = (np.exp(logarithms) - truth)[:, : len(intercept)] * (self.scale / len(targets))
+            errors[rows] *= importance[:, None]
             return errors[rows] @ readout.T
 
         outputs, gradient = differentiate(
@@ -254,8 +263,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         for name in ("scale", "learning_rate"):
             if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < np.inf):
                 raise InputError(f"{name} must be a number above 0, got {value!r}.")
-        if not isinstance(self.reupload, bool | np.bool_):
-            raise InputError(f"reupload must be True or False, got {self.reupload!r}.")
+        check_flag("reupload", self.reupload)
 
     def _size(self, n_features: int, n_classes: int) -> tuple[int, int]:
         """The layers and qubits. Features go into more layers first, as each qubit doubles the simulation."""

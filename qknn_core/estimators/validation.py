@@ -32,6 +32,12 @@ def check_choice(name: str, value: object, *choices: str | None) -> None:
         raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, got {value!r}.")
 
 
+def check_flag(name: str, value: object) -> None:
+    """Refuse anything but True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, got {value!r}.")
+
+
 def densified(X: Any) -> Any:
     """A sparse matrix as an array, since every cell becomes an angle. Anything else is left as it is."""
     if not issparse(X):

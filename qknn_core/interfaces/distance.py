@@ -78,6 +78,10 @@ class Distance(Plugin):
     """Whether each pair costs a circuit, so that a search can save shots by choosing pairs."""
     whole_state: ClassVar[bool] = True
     """False if it adds up over qubits, so that one orthogonal qubit cannot hide all the others."""
+    squared: ClassVar[bool] = False
+    """Whether estimates are squared lengths, as 1 - fidelity is, so that only their root is a metric."""
+    surveys_for_kernel: ClassVar[bool] = True
+    """False if `fidelities` needs nothing from `survey`, so that a kernel does not pay for it."""
 
     @abstractmethod
     def estimate(self, pairs: Pairs) -> Floats:
@@ -97,6 +101,9 @@ class Distance(Plugin):
     def survey(self, lab: Lab, rows: Rows, shots: int | None) -> Floats | None:
         """Measure what concerns one row alone. It is done once and kept, as `Rows.readings`."""
         return None
+
+    def fit_kernel(self, rows: Rows) -> None:
+        """Learn what `fidelities` needs from the surveyed training rows, named with a final `_`."""
 
     def fidelities(self, pairs: Pairs) -> Floats:
         """The overlap of each pair, for `QuantumKernel`."""

@@ -99,6 +99,12 @@ def _state_span(entry: Entry, unpack: Unpacker) -> None:
         encoder["fitted"]["span_"] = encoder["options"].setdefault("span", np.pi)
 
 
+def _leave_unmitigated(entry: Entry, _: Unpacker) -> None:
+    """In format 1 a kernel kept no diagonal to undo noise with."""
+    if entry["type"] == "quantum_kernel":
+        entry["fitted"]["diagonal"] = None
+
+
 # The steps that lift each format to the next, in the order in which they run.
 _STEPS: dict[int, list[Callable[[Entry, Unpacker], None]]] = {
     1: [
@@ -108,6 +114,7 @@ _STEPS: dict[int, list[Callable[[Entry, Unpacker], None]]] = {
         _add_readout,
         _clip_plainly,
         _state_span,
+        _leave_unmitigated,
     ],
 }
 VERSION = max(_STEPS) + 1

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from qknn_core.estimators.index import NeighborIndex
 from qknn_core.storage.bounds import require
 
@@ -47,9 +49,27 @@ def _indexed(model: Any) -> None:
 def _neighbors(model: Any) -> None:
     _indexed(model)
     model.n_samples_fit_ = len(model.index_)
-    require(len(model.targets_) == len(model.index_), "the targets")
+    if hasattr(model, "targets_"):
+        require(len(model.targets_) == len(model.index_), "the targets")
     if hasattr(model, "classes_"):
-        require(0 <= model.targets_.min() <= model.targets_.max() < len(model.classes_), "the classes")
+        counts = [len(each) for each in model.classes_] if model.targets_.ndim == 2 else len(model.classes_)
+        require(np.shape(counts) == model.targets_.shape[1:], "the classes")
+        require(((model.targets_ >= 0) & (model.targets_ < counts)).all(), "the classes")
+
+
+def _kernel(model: Any) -> None:
+    _indexed(model)
+    require(
+        model.diagonal_ is None or model.diagonal_.shape == (len(model.index_),), "the diagonal's entries"
+    )
+
+
+def _support_vectors(model: Any) -> None:
+    _kernel(model)
+    n_classes, counts = len(model.classes_), model.n_support_
+    require(counts.shape == (n_classes,) and counts.sum() == len(model.index_), "the counts")
+    require(model.dual_coef_.shape == (n_classes - 1, len(model.index_)), "the coefficients")
+    require(model.intercept_.shape == (n_classes * (n_classes - 1) // 2,), "the intercepts")
 
 
 def _balls(model: Any) -> None:
@@ -75,7 +95,14 @@ _BALLS = f"{_INDEXED} classes counts centers radii labels ball_classes softness"
 SCHEMAS = {
     "qknn_classifier": Schema("neighbors", "QKNNClassifier", f"{_INDEXED} targets classes", _neighbors),
     "qknn_regressor": Schema("neighbors", "QKNNRegressor", f"{_INDEXED} targets", _neighbors),
-    "quantum_kernel": Schema("kernel", "QuantumKernel", _INDEXED, _indexed),
+    "quantum_kernel": Schema("kernel", "QuantumKernel", f"{_INDEXED} diagonal", _kernel),
+    "quantum_neighbors": Schema("graphs", "QuantumNeighbors", _INDEXED, _neighbors),
+    "qsvc": Schema(
+        "svm",
+        "QSVC",
+        f"{_INDEXED} diagonal classes C support n_support dual_coef intercept sharpness",
+        _support_vectors,
+    ),
     "granular_balls": Schema("granular", "GranularBalls", _BALLS, _balls),
     "qgbknn_classifier": Schema("granular", "QGBkNNClassifier", _BALLS, _balls),
     "qnn_classifier": Schema(

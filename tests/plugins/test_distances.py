@@ -199,7 +199,6 @@ def test_every_overlap_test_gives_the_same_kernel(backend, encoder, distance):
         (QKNNClassifier(distance="euclidean"), "'euclidean' reads amplitudes.*encoder amplitude.*swap_test"),
         (QKNNClassifier(encoder="amplitude", distance="hamming"), "encoder basis.*euclidean"),
         (QuantumKernel("amplitude", distance="polar"), "does not estimate fidelities"),
-        (QuantumKernel("zz", distance="bloch"), "without entanglement"),
     ],
 )
 def test_plugins_that_do_not_fit_are_refused(model, message):

@@ -26,6 +26,7 @@ from sklearn.preprocessing import (
 from sklearn.svm import SVC, SVR
 
 from qknn_core import (
+    QSVC,
     ChiSquareSelector,
     GranularBalls,
     QGBkNNClassifier,
@@ -33,10 +34,12 @@ from qknn_core import (
     QKNNRegressor,
     QNNClassifier,
     QuantumKernel,
+    QuantumNeighbors,
     load_dataset,
     save,
 )
 from qknn_core.estimators.preprocessing import with_encoding
+from qknn_core.estimators.validation import densified
 from qknn_core.storage.files import VERSION
 from qknn_encoders import PhaseEncoder
 
@@ -57,6 +60,9 @@ MODELS = {
     "svc": make_pipeline(
         SimpleImputer(), StandardScaler(), PCA(3, whiten=True), QuantumKernel("zz"), SVC(kernel="precomputed")
     ),
+    "qsvc": QSVC(probability=True, class_weight="balanced", mitigation="depolarizing"),
+    "projected_kernel": QSVC("zz", distance="bloch", C=[1, 10]),
+    "graph": QuantumNeighbors(3),
     "ridge": make_pipeline(
         MinMaxScaler(), MaxAbsScaler(), QuantumKernel(), KernelRidge(kernel="precomputed")
     ),
@@ -80,7 +86,7 @@ MODELS = {
 
 def outputs(model):
     methods = ("predict", "predict_proba", "decision_function", "transform", "apply")
-    return {name: getattr(model, name)(QUERIES) for name in methods if hasattr(model, name)}
+    return {name: densified(getattr(model, name)(QUERIES)) for name in methods if hasattr(model, name)}
 
 
 def exact_outputs(model):

@@ -54,7 +54,7 @@ class Counting(Backend):
 def planned_and_spent(model, y=Y):
     fit_plan = model.plan_fit(X, y)
     with track() as fitting:
-        model.fit(X, y)
+        getattr(model, "fit_transform", model.fit)(X, y)
     with track() as planning:
         plan = model.plan(QUERIES)
     with track() as predicting:
