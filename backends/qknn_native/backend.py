@@ -15,13 +15,25 @@ from qknn_core.interfaces import Neighbors, States, StateSimulator, outcome_prob
 from qknn_core.interfaces.backend import DRAWN, TaskSize
 from qknn_core.interfaces.gradients import Differentiator, LossSlopes
 from qknn_core.numerics.states import BlockStates
-from qknn_native import adjoint, chain, density, euclidean, fusion, plain, product, trajectories
+from qknn_native import (
+    adjoint,
+    chain,
+    density,
+    euclidean,
+    fusion,
+    noisy_chain,
+    plain,
+    product,
+    sequential,
+    trajectories,
+)
 from qknn_native.folding import folded
 
 WIDEST_STATE = 26
 WIDEST_DENSITY = 12
 WIDEST_UNSAMPLED = 10  # up to here noise is exact, even if trajectories are asked for
 WIDEST_TRAJECTORY = 20
+_NARROW = 12  # tensors with no more axes than this cost too little to avoid
 
 
 @dataclass
@@ -57,6 +69,8 @@ class NativeBackend(StateSimulator, Differentiator):
         return 1
 
     def max_qubits(self, circuit: Circuit, shots: int | None) -> int:
+        if self._in_sequence(circuit, shots):
+            return circuit.n_qubits
         if not circuit.noisy:
             return WIDEST_STATE
         if self.reference:
@@ -81,11 +95,15 @@ class NativeBackend(StateSimulator, Differentiator):
         return max(1, min(2**12, 2**21 >> density.schedule(circuit).peak))
 
     def method(self, circuit: Circuit, shots: int | None) -> str:
+        if self._in_sequence(circuit, shots):
+            return sequential.METHOD
         if count := self._trajectories_for(circuit):
             return trajectories.SHOT_METHOD if shots else trajectories.method(count)
         return DRAWN if shots else super().method(circuit, shots)
 
     def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
+        if shots is not None and self._in_sequence(circuit, shots):
+            return sequential.sample(circuit, table, shots, rng)
         if shots is not None and self._trajectories_for(circuit):
             return trajectories.sample(circuit, table, shots, rng)
         batches = slices(len(table), self.rows_per_batch(circuit))
@@ -105,7 +123,9 @@ class NativeBackend(StateSimulator, Differentiator):
             if product.layout(circuit):
                 return 16 * circuit.n_qubits
             if bonds := _chain_bonds(circuit):
-                return 32 * sum(a * b for a, b in pairwise((1, *bonds, 1))) + 2**12 * max(bonds)
+                return _chain_bytes(bonds)
+            if noisy := _noisy_chain(circuit):
+                return _chain_bytes(noisy.bonds) + 128 * len(circuit.measured)
             if count := self._trajectories_for_states(circuit):
                 return 16 * count << len(circuit.measured)
         return super().state_bytes(circuit)
@@ -119,6 +139,8 @@ class NativeBackend(StateSimulator, Differentiator):
                 return product.ProductStates(layout, table)
             if _chain_bonds(circuit):
                 return chain.ChainStates.prepared(circuit, table)
+            if noisy := _noisy_chain(circuit):
+                return noisy_chain.NoisyChainStates.prepared(noisy, table)
             if count := self._trajectories_for_states(circuit):
                 data = Circuit(len(circuit.measured), circuit.operations)
                 return trajectories.TrajectoryStates(trajectories.simulate(data, table, count, rng))
@@ -134,6 +156,16 @@ class NativeBackend(StateSimulator, Differentiator):
 
     def _simplified(self, circuit: Circuit) -> Circuit:
         return circuit if self.reference or isinstance(circuit, StatePreparation) else folded(circuit)
+
+    def _in_sequence(self, circuit: Circuit, shots: int | None) -> bool:
+        """Whether to take shots a few qubits at a time, where that is cheaper or the only way."""
+        if self.reference or shots is None:
+            return False
+        axes = density.schedule(circuit).peak if circuit.noisy else circuit.n_qubits
+        if axes <= _NARROW or not (stages := sequential.stages(circuit)):
+            return False
+        work = shots * sum(stage.size for stage in stages)
+        return axes > 2 * WIDEST_DENSITY or work < 8 * len(circuit.operations) * 2**axes
 
     def _trajectories_for(self, circuit: Circuit) -> int | None:
         """How many trajectories stand for each run of a circuit; None if it is simulated exactly."""
@@ -174,6 +206,17 @@ def _chain_bonds(circuit: Circuit) -> tuple[int, ...] | None:
     return bonds if bonds and (widest > WIDEST_STATE or chain.overlap_cost(bonds) < 2**widest) else None
 
 
+def _chain_bytes(bonds: tuple[int, ...]) -> int:
+    return 32 * sum(a * b for a, b in pairwise((1, *bonds, 1))) + 2**12 * max(bonds)
+
+
+def _noisy_chain(circuit: Circuit) -> noisy_chain.Layout | None:
+    """The layout of a matrix product operator, where that is cheaper than density matrices."""
+    widest = max(len(part.qubits) for part in independent_parts(circuit))
+    layout = noisy_chain.layout(circuit) if 2 * widest > _NARROW else None
+    return layout if layout and len(layout.bonds) * max(layout.bonds) ** 6 < 4 ** (widest + 1) else None
+
+
 def _too_wide_for_noise(qubits: int) -> TooWideError:
     sampled = (
         "For an estimate with a stated error, use backend 'native:trajectories=1000', which holds"
@@ -183,5 +226,7 @@ def _too_wide_for_noise(qubits: int) -> TooWideError:
     return TooWideError(
         f"This circuit needs {qubits} connected qubits, and with noise backend 'native' is exact on at most "
         f"{WIDEST_DENSITY}. {sampled} up to {WIDEST_TRAJECTORY}. Keep fewer features (for example with "
-        "ChiSquareSelector(k=...)), or use an encoder without entanglement, such as 'phase'."
+        "ChiSquareSelector(k=...)), or use an encoder without entanglement, such as 'phase'. Shallow chains "
+        "such as 'ising_xy' have no limit, but readout or gate noise on them needs shots, and a distance "
+        "other than 'inversion'."
     )

@@ -7,6 +7,7 @@ every gate therefore never holds more than three qubits together, however many f
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import takewhile
@@ -16,6 +17,7 @@ import numpy as np
 from qknn_core.circuit import Channel, Circuit, Gate, Operation, Part, independent_parts
 from qknn_core.circuit.arrays import Complexes, Floats
 from qknn_native import fusion, plain
+from qknn_native.ordering import as_needed
 
 
 @dataclass(eq=False)
@@ -58,13 +60,18 @@ class Schedule:
 
 @lru_cache(maxsize=256)
 def schedule(circuit: Circuit) -> Schedule:
-    """Drop the operations that no measured qubit depends on, and find when each qubit is last used."""
+    """Drop the operations that no measured qubit depends on, and order the rest to hold the least."""
     needed, relevant = set(circuit.measured), []
     for operation in reversed(circuit.operations):
         if not needed.isdisjoint(operation.qubits):
             needed.update(operation.qubits)
             relevant.append(operation)
     relevant.reverse()
+    orders = relevant, as_needed(relevant, circuit.measured)
+    return min((_schedule(circuit, order) for order in orders), key=lambda plan: plan.peak)
+
+
+def _schedule(circuit: Circuit, relevant: Sequence[Operation]) -> Schedule:
     head = list(takewhile(lambda operation: isinstance(operation, Gate), relevant))
     operations = tuple(relevant[len(head) :])
     last_use = {qubit: step for step, operation in enumerate(operations) for qubit in operation.qubits}

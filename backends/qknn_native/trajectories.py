@@ -49,11 +49,18 @@ def simulate(circuit: Circuit, table: Floats, count: int, rng: np.random.Generat
     return states.reshape(len(table), count, -1)
 
 
+def fixed_chances(channel: Channel) -> Floats | None:
+    """The chance of each Kraus operator, if it is the same in every state, as for Pauli errors."""
+    effects = channel.kraus.conj().mT @ channel.kraus
+    fixed = np.allclose(effects, effects[:, :1, :1] * np.eye(2), rtol=0, atol=1e-14)
+    return effects[:, 0, 0].real if fixed else None
+
+
 def _drawn_operators(tensor: Complexes, channel: Channel, rng: np.random.Generator) -> Complexes:
     """One Kraus operator for each state, drawn with its Born probability and scaled to keep the norm."""
     rows, effects = tensor.shape[-1], channel.kraus.conj().mT @ channel.kraus
-    if np.allclose(effects, effects[:, :1, :1] * np.eye(2), rtol=0, atol=1e-14):
-        chances = np.tile(effects[:, 0, 0].real, (rows, 1))
+    if (fixed := fixed_chances(channel)) is not None:
+        chances = np.tile(fixed, (rows, 1))
     else:
         split = tensor.reshape(2**channel.qubit, 2, -1, rows)
         chances = np.einsum(

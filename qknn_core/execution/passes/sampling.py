@@ -7,19 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qknn_core.circuit import independent_parts
+from qknn_core.circuit import Circuit, independent_parts
 from qknn_core.circuit.arrays import Floats
 from qknn_core.execution.request import Expansion, Request, postprocessed
 from qknn_core.numerics.outcomes import Distributions, Factor, Observable, Outcomes, is_event
 
 # Rounding keeps a seed's draws the same when two simulation paths differ in the last digit.
 _DIGITS = 13
+_FEW_BITS, _FEW_QUBITS = 2, 8
 
 
 def draw_shots(rng: Callable[[], np.random.Generator], request: Request) -> Expansion:
     """Ask for exact distributions and draw from them, where counts tell as much as the bits would."""
     shots, observables = request.shots, request.observables
-    if shots is None or not observables:
+    if shots is None or not observables or not _few_outcomes(request.circuit, shots):
         return postprocessed(request)
     if not (is_event(observables) and not request.mitigate) and not _each_reads_one_part(request):
         return postprocessed(request)
@@ -47,6 +48,16 @@ class _Drawn(Outcomes):
         chances = factor.probabilities.round(_DIGITS).clip(0)
         counts = self.rng.multinomial(self.shots, chances / chances.sum(axis=1, keepdims=True))
         return Factor(factor.positions, counts / self.shots)
+
+
+def _few_outcomes(circuit: Circuit, shots: int) -> bool:
+    """Whether the chance of every outcome is worth working out. A wide chain has too many."""
+    return all(
+        len(part.positions) <= _FEW_BITS
+        or len(part.qubits) <= _FEW_QUBITS
+        or (not part.circuit.noisy and 2 ** len(part.qubits) <= shots)
+        for part in independent_parts(circuit)
+    )
 
 
 def _each_reads_one_part(request: Request) -> bool:

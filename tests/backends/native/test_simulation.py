@@ -122,7 +122,10 @@ def test_chains_of_100_qubits_rank_near_duplicates(encoder):
     [
         ({"encoder": "zz"}, "needs 30 connected qubits.*at most 26.*ChiSquareSelector"),
         ({"encoder": "zz:entanglement=linear,reps=8"}, "needs 30 connected"),
-        ({"encoder": "ising_xy", "noise": "bit_flip:p=0.1"}, "needs 30 connected.*with noise"),
+        (
+            {"encoder": "zz:entanglement=linear,reps=4", "noise": "bit_flip:p=0.1"},
+            "needs 30 connected.*with noise",
+        ),
     ],
 )
 def test_what_is_too_wide_is_refused_and_never_truncated(options, message):
