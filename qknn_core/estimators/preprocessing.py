@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.errors import InputError
 from qknn_core.estimators.scaling import FeatureRange
-from qknn_core.estimators.validation import check_choice
+from qknn_core.estimators.validation import check_choice, densified
 
 MAX_CATEGORIES = 100
 MAX_ENCODED_CELLS = 250_000_000
@@ -112,13 +112,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame) and X.size:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            return X.infer_objects()
-        mixed = np.array(X, dtype=object) if isinstance(X, list) else X
-        frame = pd.DataFrame(check_array(mixed, dtype=None, ensure_all_finite=False)).infer_objects()
-        if not reset and frame.shape[1] == len(getattr(self, "feature_names_in_", ())):
-            frame.columns = self.feature_names_in_
+            frame = X.infer_objects()
+        else:
+            mixed = np.array(X, dtype=object) if isinstance(X, list) else densified(X)
+            frame = pd.DataFrame(check_array(mixed, dtype=None, ensure_all_finite=False)).infer_objects()
+            if not reset and frame.shape[1] == len(getattr(self, "feature_names_in_", ())):
+                frame.columns = self.feature_names_in_
         validate_data(self, frame, reset=reset, skip_check_array=True)
+        _refuse_complex(frame)
         return frame
 
     def _numbers(self, frame: pd.DataFrame) -> Floats:
@@ -132,7 +133,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
 
@@ -151,6 +152,21 @@ def two_valued(numbers: Floats) -> Array:
         low, high = np.fmin.reduce(part), np.fmax.reduce(part)
         found[found] = ~((part > low) & (part < high)).any(axis=0) & ((low < high) | (rows is not numbers))
     return found
+
+
+def _refuse_complex(frame: pd.DataFrame) -> None:
+    for place, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "c" or (
+            pd.api.types.is_object_dtype(dtype)
+            and any(
+                issubclass(kind, complex | np.complexfloating)
+                for kind in set(map(type, frame.iloc[:, place]))
+            )
+        ):
+            raise InputError(
+                f"Column {frame.columns[place]!r} holds complex numbers, which a table cannot take. "
+                "Give states to a model with encoder='state' as they are, or split the column in two."
+            )
 
 
 def _date_columns(frame: pd.DataFrame) -> Array:

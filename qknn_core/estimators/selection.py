@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.errors import InputError
 from qknn_core.estimators.scaling import FeatureRange
-from qknn_core.estimators.validation import check_count
+from qknn_core.estimators.validation import check_count, densified
 
 
 class ChiSquareSelector(SelectorMixin, BaseEstimator):
@@ -57,7 +57,7 @@ class ChiSquareSelector(SelectorMixin, BaseEstimator):
         check_count("n_bins", self.n_bins, most=10_000)
         if not (isinstance(self.alpha, Real) and 0 < self.alpha <= 1):
             raise InputError(f"alpha must be above 0 and at most 1, got {self.alpha!r}.")
-        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        rows, labels = validate_data(self, densified(X), y, dtype=np.float64)
         check_classification_targets(labels)
         classes, targets = np.unique(labels, return_inverse=True)
 
@@ -82,5 +82,5 @@ class ChiSquareSelector(SelectorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.input_tags.sparse = True
         return tags

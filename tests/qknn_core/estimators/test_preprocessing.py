@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import coo_matrix, csr_array
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -8,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qknn_core import QKNNClassifier, QuantumKernel, load_dataset, read_table
+from qknn_core import ChiSquareSelector, QKNNClassifier, QuantumKernel, load_dataset, read_table
 from qknn_core.errors import InputError
 from qknn_core.estimators.preprocessing import MAX_CATEGORIES, TableEncoder, with_encoding
 
@@ -101,3 +102,28 @@ def test_rare_values_take_no_column():
 def test_text_where_numbers_were_is_refused():
     with pytest.raises(InputError, match="now holds text"):
         TableEncoder().fit([[1.0], [2.0]]).transform([["two"]])
+
+
+@pytest.mark.parametrize("sparse", [csr_array, coo_matrix])
+def test_sparse_rows_give_what_dense_ones_do(sparse):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((40, 6)) * (rng.random((40, 6)) < 0.4), rng.integers(2, size=40)
+    selecting = make_pipeline(ChiSquareSelector(3), QKNNClassifier())
+    for model in (selecting, with_encoding(selecting)):
+        expected = model.fit(X, y).predict_proba(X)
+        np.testing.assert_array_equal(model.fit(sparse(X), y).predict_proba(sparse(X)), expected)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1j, 2.0], [1, 3.0]],
+        np.array([[1j, 2.0], [1, 3.0]]),
+        pd.DataFrame([[1j, 2.0], [1, 3.0]]),
+        pd.DataFrame([[np.complex64(1j), 2.0], [None, 3.0]], dtype=object),
+    ],
+)
+def test_imaginary_parts_are_never_dropped(rows):
+    for use in (TableEncoder().fit, TableEncoder().fit(np.eye(2)).transform):
+        with pytest.raises(ValueError, match=r"(?i)complex"):
+            use(rows)
