@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from qknn_core.estimators.kernel import QuantumKernel as QuantumKernel
     from qknn_core.estimators.neighbors import QKNNClassifier as QKNNClassifier
     from qknn_core.estimators.neighbors import QKNNRegressor as QKNNRegressor
+    from qknn_core.estimators.projected import ProjectedFeatures as ProjectedFeatures
     from qknn_core.estimators.qnn import QNNClassifier as QNNClassifier
     from qknn_core.estimators.selection import ChiSquareSelector as ChiSquareSelector
     from qknn_core.estimators.svm import QSVC as QSVC
@@ -30,6 +31,7 @@ _HOMES = {
     "ChiSquareSelector": "estimators.selection",
     "GranularBalls": "estimators.granular",
     "NeighborIndex": "estimators.index",
+    "ProjectedFeatures": "estimators.projected",
     "QGBkNNClassifier": "estimators.granular",
     "QKNNClassifier": "estimators.neighbors",
     "QKNNRegressor": "estimators.neighbors",

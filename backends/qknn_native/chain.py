@@ -6,7 +6,7 @@ decomposition proves it too large, so its size follows from the circuit alone.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, reduce
 from typing import Self
 
@@ -15,7 +15,7 @@ import numpy as np
 from qknn_core.circuit import Circuit, Gate, Slot
 from qknn_core.circuit.arrays import Complexes, Floats, Indices, slices, squared_modulus
 from qknn_core.interfaces import States
-from qknn_core.numerics.states import bloch_of, negative_log
+from qknn_core.numerics.states import bloch_of, correlations_of, negative_log
 from qknn_native import plain
 
 WIDEST_BOND = 64
@@ -145,20 +145,20 @@ class ChainStates(States):
         return [np.ascontiguousarray(first[:, 0].mT), *self.sites[ends:-ends], last[..., 0]]
 
     def bloch_vectors(self) -> Floats:
-        before, after = (
-            [np.ones((len(self), 1, 1), dtype=complex)],
-            [np.ones((len(self), 1, 1), dtype=complex)],
-        )
-        for site, mirrored in zip(self.sites[:-1], self.sites[:0:-1], strict=True):
-            before.append(_extended(before[-1], site, site))
-            after.append(_extended(after[-1], *[mirrored.transpose(0, 3, 2, 1)] * 2))
-        densities = (
-            np.einsum(
-                "rbsc,rbtc->rst", np.einsum("rba,rasd->rbsd", left, site) @ right.mT[:, None], site.conj()
-            )
-            for left, site, right in zip(before, self.sites, reversed(after), strict=True)
-        )
-        return np.stack([bloch_of(density) for density in densities], axis=1)
+        return np.stack([bloch_of(density) for density in self._reduced_states(1)], axis=1)
+
+    def neighbor_correlations(self) -> Floats:
+        return np.stack([correlations_of(density) for density in self._reduced_states(2)], axis=1)
+
+    def _reduced_states(self, width: int) -> Iterator[Complexes]:
+        """The density matrices of each run of `width` neighbouring qubits."""
+        before, after = np.ones((len(self), 1, 1), dtype=complex), _right_environments(self.sites)
+        for first in range(len(self.sites) - width + 1):
+            run = reduce(_merged, self.sites[first : first + width])
+            closed = _merged(before[:, None], run).reshape(run.shape) @ after[first + width - 1].mT[:, None]
+            ket, bra = (each.swapaxes(1, 2).reshape(len(run), 2**width, -1) for each in (closed, run))
+            yield ket @ bra.conj().mT
+            before = _extended(before, self.sites[first], self.sites[first])
 
     def close_separations(self, others: Self, rows: Indices, other_rows: Indices) -> Floats:
         separations = np.empty(len(rows))
@@ -174,6 +174,14 @@ class ChainStates(States):
                 mine, theirs = np.split(np.linalg.qr(np.concatenate(halves, axis=2), mode="r"), 2, axis=2)
             separations[chunk] = -np.log1p(-squared_modulus(mine + theirs).sum(axis=(1, 2)))
         return separations
+
+
+def _right_environments(sites: Sequence[Complexes]) -> list[Complexes]:
+    """For each site, the (bra bond, ket bond) matrix of all those after it."""
+    after = [np.ones((len(sites[0]), 1, 1), dtype=complex)]
+    for site in sites[:0:-1]:
+        after.append(_extended(after[-1], *[site.transpose(0, 3, 2, 1)] * 2))
+    return after[::-1]
 
 
 def _extended(environment: Complexes, bra: Complexes, ket: Complexes) -> Complexes:

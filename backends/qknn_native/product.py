@@ -13,7 +13,7 @@ from qknn_core.circuit import Circuit, Part, independent_parts
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.circuit.operations import slot_of
 from qknn_core.interfaces import Neighbors, States
-from qknn_core.numerics.states import ROUNDING_FLOOR, BlockStates, separations_of
+from qknn_core.numerics.states import ROUNDING_FLOOR, BlockStates, separations_of, unentangled_correlations
 from qknn_native import fusion, plain
 from qknn_native.startup import repays_compiled_search
 from qknn_native.threads import in_threads
@@ -94,6 +94,9 @@ class ProductStates(States):
 
     def bloch_vectors(self) -> Floats:
         return self._all_vectors
+
+    def neighbor_correlations(self) -> Floats:
+        return unentangled_correlations(self._all_vectors)
 
     def close_separations(self, others: Self, rows: Indices, other_rows: Indices) -> Floats:
         separations = np.empty(len(rows))

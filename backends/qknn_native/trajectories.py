@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import takewhile
 from typing import Self
 
@@ -101,7 +102,13 @@ class TrajectoryStates(States):
         return purities
 
     def bloch_vectors(self) -> Floats:
+        return self._mean(BlockStates.bloch_vectors)
+
+    def neighbor_correlations(self) -> Floats:
+        return self._mean(BlockStates.neighbor_correlations)
+
+    def _mean(self, quantity: Callable[[BlockStates], Floats]) -> Floats:
         rows, count, size = self.vectors.shape
-        pure = BlockStates([self.vectors.reshape(-1, size)], [tuple(range(size.bit_length() - 1))])
-        vectors: Floats = pure.bloch_vectors().reshape(rows, count, -1, 3).mean(axis=1)
-        return vectors
+        each = quantity(BlockStates([self.vectors.reshape(-1, size)], [tuple(range(size.bit_length() - 1))]))
+        means: Floats = each.reshape(rows, count, *each.shape[1:]).mean(axis=1)
+        return means

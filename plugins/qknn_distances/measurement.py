@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qknn_core.circuit import Circuit, Operation, independent_parts
+from qknn_core.circuit import Circuit, Operation
 from qknn_core.circuit.arrays import Floats
 from qknn_core.interfaces import ClosedForm, Distance, Lab, Measurement, Observable, Pairs, Rows, Simulation
 
@@ -53,10 +53,6 @@ class MeasuredDistance(Distance):
             closed_form=form,
             mitigate=self.mitigate,
         )
-
-
-def is_product(rows: Rows) -> bool:
-    return all(len(part.qubits) == 1 for part in independent_parts(rows.encoding))
 
 
 def bloch_vectors(simulation: Simulation, rows: Rows) -> Floats:

@@ -9,18 +9,17 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from qknn_core.circuit import Circuit, Slot, gate
+from qknn_core.circuit import Circuit, gate
 from qknn_core.circuit.arrays import Floats
 from qknn_core.interfaces import ClosedForm, Lab, Measurement, Neighbors, Observable, Pairs, Rows, Simulation
+from qknn_core.interfaces.tomography import in_bases, is_product, pauli_expectations
 from qknn_distances.measurement import (
     EVENT,
     IS_ONE,
     MeasuredDistance,
     Registers,
-    Z,
     against_itself,
     bloch_vectors,
-    is_product,
     mean_purity,
     overlaps_of,
     without_rounding,
@@ -28,8 +27,6 @@ from qknn_distances.measurement import (
 
 _SINGLET = (0, 0, 0, 1)
 _SWAP = (1, 1, 1, -1)
-# RZ then RY by these angles turn X, Y and Z into Z.
-_BASIS_TURNS = np.pi / 2 * np.array([[0, -1], [-1, -1], [0, 0]])
 
 
 def _flat(vectors: Floats) -> Floats:
@@ -120,26 +117,10 @@ class BlochDistance(MeasuredDistance):
         self.require(self.gamma == "auto" or 0 < self.gamma < np.inf, "gamma", "above 0, or 'auto'")
 
     def circuit(self, rows: Rows) -> Circuit:
-        prepare = rows.preparation
-        turns = (
-            gate(axis, qubit, angle=Slot(prepare.n_columns + column))
-            for qubit in prepare.measured
-            for column, axis in enumerate(("rz", "ry"))
-        )
-        return Circuit(prepare.n_qubits, [*prepare.operations, *turns], prepare.measured)
+        return in_bases(rows)
 
     def survey(self, lab: Lab, rows: Rows, shots: int | None) -> Floats:
-        bases = Measurement(
-            circuit=lambda: self.circuit(rows),
-            tables=lambda: [np.hstack([rows.table.repeat(3, axis=0), np.tile(_BASIS_TURNS, (len(rows), 1))])],
-            count=3 * len(rows),
-            observables=[{(bit,): Z} for bit in range(rows.encoding.n_qubits)],
-            shots=shots,
-            gather=lambda means: means.reshape(len(rows), 3, -1).mT,
-            closed_form=ClosedForm(lambda simulation: [bloch_vectors(simulation, rows)], Z, is_product(rows)),
-            mitigate=self.mitigate,
-        )
-        return _flat(lab.measure(bases))
+        return lab.measure(pauli_expectations(rows, shots, mitigate=self.mitigate))
 
     def estimate(self, pairs: Pairs) -> Floats:
         return without_rounding(pairs.chosen(cdist(*_readings(pairs))))

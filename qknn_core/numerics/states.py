@@ -28,6 +28,7 @@ _UNDERFLOW = 1e-280
 _MARGIN, _FAINT_MARGIN = 1e-8, 1e-2
 _SHORT_STATE = 64
 _PACKED_STATE = 16
+_XYZ = np.array([PAULIS[axis] for axis in "xyz"])
 
 
 class States(ABC):
@@ -54,6 +55,13 @@ class States(ABC):
     @abstractmethod
     def bloch_vectors(self) -> Floats:
         """Each qubit's <X>, <Y> and <Z>, shape (rows, qubits, 3)."""
+
+    def neighbor_correlations(self) -> Floats:
+        """<P Q> for each Pauli P on a qubit and Q on the next, shape (rows, qubits - 1, 3, 3)."""
+        raise InputError(
+            f"These states are held as {type(self).__name__}, which has no two-qubit reduced states. "
+            "Use order=1, shots, or another backend."
+        )
 
     def arrays(self) -> Sequence[Array]:
         """Arrays that determine the states, a row for each, by which a search can skip duplicates."""
@@ -191,6 +199,15 @@ class BlockStates(States):
                 vectors[:, qubit] = bloch_of(reduced_density(block, [place]))
         return vectors
 
+    def neighbor_correlations(self) -> Floats:
+        correlations = unentangled_correlations(self.bloch_vectors())
+        for block, qubits in zip(self.blocks, self.qubits, strict=True):
+            for place, qubit in enumerate(qubits):
+                if qubit + 1 in qubits:
+                    pair = reduced_density(block, [place, qubits.index(qubit + 1)])
+                    correlations[:, qubit] = correlations_of(pair)
+        return correlations
+
     def close_separations(self, others: Self, rows: Indices, other_rows: Indices) -> Floats | None:
         if any(block.ndim == 3 for block in self.blocks):
             return None
@@ -265,8 +282,20 @@ def _as_reals(states: Complexes) -> Floats:
 
 def bloch_of(densities: Complexes) -> Floats:
     """The Bloch vectors of one-qubit density matrices."""
-    vectors: Floats = np.einsum("rij,pji->rp", densities, np.array([PAULIS[axis] for axis in "xyz"])).real
+    vectors: Floats = np.einsum("rij,pji->rp", densities, _XYZ).real
     return vectors
+
+
+def correlations_of(densities: Complexes) -> Floats:
+    """<P Q> for the nine products of Paulis, shape (rows, 3, 3), from two-qubit density matrices."""
+    products = np.einsum("pca,qdb->abcdpq", _XYZ, _XYZ).reshape(16, 9)
+    correlations: Floats = (densities.reshape(-1, 16) @ products).real.reshape(-1, 3, 3)
+    return correlations
+
+
+def unentangled_correlations(vectors: Floats) -> Floats:
+    """`States.neighbor_correlations` of independent qubits with these Bloch vectors."""
+    return vectors[:, :-1, :, None] * vectors[:, 1:, None, :]
 
 
 def lead_with(states: Array, qubits: Sequence[int]) -> Array:

@@ -103,6 +103,7 @@ SCHEMAS = {
         f"{_INDEXED} diagonal classes C support n_support dual_coef intercept sharpness",
         _support_vectors,
     ),
+    "projected_features": Schema("projected", "ProjectedFeatures", f"{_QUANTUM} encoder", _quantum),
     "granular_balls": Schema("granular", "GranularBalls", _BALLS, _balls),
     "qgbknn_classifier": Schema("granular", "QGBkNNClassifier", _BALLS, _balls),
     "qnn_classifier": Schema(

@@ -29,6 +29,7 @@ from qknn_core import (
     QSVC,
     ChiSquareSelector,
     GranularBalls,
+    ProjectedFeatures,
     QGBkNNClassifier,
     QKNNClassifier,
     QKNNRegressor,
@@ -62,6 +63,7 @@ MODELS = {
     ),
     "qsvc": QSVC(probability=True, class_weight="balanced", mitigation="depolarizing"),
     "projected_kernel": QSVC("zz", distance="bloch", C=[1, 10]),
+    "projected_features": ProjectedFeatures("iqp", 2),
     "graph": QuantumNeighbors(3),
     "ridge": make_pipeline(
         MinMaxScaler(), MaxAbsScaler(), QuantumKernel(), KernelRidge(kernel="precomputed")

@@ -84,6 +84,9 @@ class _BlankStates(States):
     def bloch_vectors(self) -> Floats:
         return np.zeros((len(self), self.n_qubits, 3))
 
+    def neighbor_correlations(self) -> Floats:
+        return np.zeros((len(self), self.n_qubits - 1, 3, 3))
+
     def state_vectors(self) -> Complexes:
         return np.ones((len(self), 2**self.n_qubits), dtype=complex)
 
