@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from qknn_core.execution import track as track
     from qknn_core.execution.cluster import cluster as cluster
     from qknn_core.registry import hookimpl as hookimpl
+    from qknn_core.registry.circuits import CircuitEncoder as CircuitEncoder
+    from qknn_core.registry.circuits import QasmEncoder as QasmEncoder
     from qknn_core.storage import load as load
     from qknn_core.storage import save as save
     from qknn_core.studies.datasets import load_dataset as load_dataset
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "ChiSquareSelector": "estimators.selection",
+    "CircuitEncoder": "registry.circuits",
+    "QasmEncoder": "registry.circuits",
     "GranularBalls": "estimators.granular",
     "NeighborIndex": "estimators.index",
     "ProjectedFeatures": "estimators.projected",

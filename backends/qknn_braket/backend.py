@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from qknn_braket.encoder import BraketEncoder
 from qknn_braket.states import vector_of
 from qknn_braket.translation import NAMES, braket_angle, labels_of, template
 from qknn_core.circuit import Channel, Circuit, Operation, Slot, decompose
@@ -19,6 +20,7 @@ from qknn_core.errors import InputError
 from qknn_core.interfaces import import_extra, sample_bits
 from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.device import DeviceLimits
+from qknn_core.interfaces.plugin import is_sdk_object
 from qknn_core.interfaces.simulator import BatchedSimulator, mixed, vectors_of
 
 _NAMES = ("braket_sv", "braket_dm")
@@ -41,6 +43,10 @@ class BraketBackend(BatchedSimulator):
     @classmethod
     def adopt(cls, device: object) -> Self | None:
         return cls(device) if _is_local(device) else None
+
+    @classmethod
+    def adopt_encoder(cls, circuit: object) -> BraketEncoder | None:
+        return BraketEncoder(circuit) if is_sdk_object(circuit, "braket.circuits", "Circuit") else None
 
     @classmethod
     def adopt_state(cls, state: object) -> Array | None:

@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 
 from qknn_cirq.devices import Target, target_of
+from qknn_cirq.encoder import CirqEncoder
 from qknn_cirq.states import vector_of
 from qknn_cirq.translation import KEY, template
 from qknn_core.circuit import Circuit, Resources
@@ -19,6 +20,7 @@ from qknn_core.circuit.binding import Inputs
 from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.device import DeviceLimits
+from qknn_core.interfaces.plugin import is_sdk_object
 from qknn_core.interfaces.simulator import BatchedSimulator
 
 _template = lru_cache(maxsize=64)(template)
@@ -41,6 +43,10 @@ class CirqBackend(BatchedSimulator):
     @classmethod
     def adopt(cls, device: object) -> Self | None:
         return cls(device) if _is(device, "Sampler") else None
+
+    @classmethod
+    def adopt_encoder(cls, circuit: object) -> CirqEncoder | None:
+        return CirqEncoder(circuit) if is_sdk_object(circuit, "cirq", "AbstractCircuit") else None
 
     @classmethod
     def adopt_state(cls, state: object) -> Array | None:

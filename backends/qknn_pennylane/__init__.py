@@ -3,9 +3,10 @@
 from qknn_core.interfaces import Backend
 from qknn_core.registry import hookimpl
 from qknn_pennylane.backend import PennyLaneBackend
+from qknn_pennylane.encoder import PennyLaneEncoder
 from qknn_pennylane.translation import to_pennylane
 
-__all__ = ["PennyLaneBackend", "to_pennylane"]
+__all__ = ["PennyLaneBackend", "PennyLaneEncoder", "to_pennylane"]
 
 
 @hookimpl

@@ -18,6 +18,7 @@ from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.device import DeviceLimits
 from qknn_core.interfaces.simulator import UNKNOWN_WIDTH, BatchedSimulator, for_each_row, mixed, vectors_of
+from qknn_pennylane.encoder import PennyLaneEncoder, is_quantum_function
 from qknn_pennylane.states import vector_of
 from qknn_pennylane.translation import operations
 
@@ -40,6 +41,12 @@ class PennyLaneBackend(BatchedSimulator):
     @classmethod
     def adopt(cls, device: object) -> Self | None:
         return cls(device) if _is_device(device) else None
+
+    @classmethod
+    def adopt_encoder(cls, circuit: object) -> PennyLaneEncoder | None:
+        return (
+            PennyLaneEncoder(circuit) if "pennylane" in sys.modules and is_quantum_function(circuit) else None
+        )
 
     @classmethod
     def adopt_state(cls, state: object) -> Array | None:

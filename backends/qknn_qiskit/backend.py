@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, Self
@@ -15,7 +14,9 @@ from qknn_core.circuit.binding import Inputs
 from qknn_core.errors import BackendError
 from qknn_core.interfaces import import_extra, outcome_bits
 from qknn_core.interfaces.device import DeviceLimits
+from qknn_core.interfaces.plugin import is_sdk_object
 from qknn_core.interfaces.simulator import BatchedSimulator, for_each_row
+from qknn_qiskit.advice import advice_for
 from qknn_qiskit.encoder import QiskitEncoder
 from qknn_qiskit.states import vector_of
 from qknn_qiskit.translation import GATES, template
@@ -39,13 +40,18 @@ class QiskitBackend(BatchedSimulator):
 
     @classmethod
     def adopt(cls, device: object) -> Self | None:
+        if is_sdk_object(device, "qiskit.providers.fake_provider", "GenericBackendV2"):
+            device = import_extra("qiskit_aer", "qiskit").AerSimulator.from_backend(device)
         return cls(device) if _is_aer(device) else None
 
     @classmethod
     def adopt_encoder(cls, circuit: object) -> QiskitEncoder | None:
         """The encoder that a `QuantumCircuit` stands for, or None for any other object."""
-        is_circuit = "qiskit" in sys.modules and isinstance(circuit, sys.modules["qiskit"].QuantumCircuit)
-        return QiskitEncoder(circuit) if is_circuit else None
+        return QiskitEncoder(circuit) if is_sdk_object(circuit, "qiskit", "QuantumCircuit") else None
+
+    @classmethod
+    def advice(cls, kind: str, given: object) -> str | None:
+        return advice_for(kind, given)
 
     @classmethod
     def adopt_state(cls, state: object) -> Array | None:
@@ -127,7 +133,7 @@ class QiskitBackend(BatchedSimulator):
 
 
 def _is_aer(device: object) -> bool:
-    return "qiskit_aer" in sys.modules and isinstance(device, sys.modules["qiskit_aer"].AerSimulator)
+    return is_sdk_object(device, "qiskit_aer", "AerSimulator")
 
 
 @lru_cache(maxsize=1)

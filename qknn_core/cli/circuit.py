@@ -34,7 +34,7 @@ def circuit(
     Parameters
     ----------
     encoder
-        A name with any options, such as zz:reps=1.
+        A name with any options, such as zz:reps=1, or an OpenQASM 3 file.
     features
         The number of features; 2 unless --row says otherwise.
     distance

@@ -26,7 +26,7 @@ class ModelOptions:
     weights
         Equal votes (uniform), or votes of one over the distance.
     encoder
-        How a row becomes a state (phase).
+        How a row becomes a state (phase): a name, or an OpenQASM 3 file such as map.qasm.
     distance
         How two states are compared (swap_test).
     search

@@ -55,6 +55,11 @@ class Backend(Plugin):
         """The vector of an SDK's own state, qubit 0 leftmost, or None if the object is not one of its."""
         return None
 
+    @classmethod
+    def advice(cls, kind: str, given: object) -> str | None:
+        """What to pass instead, if `given` is an object of this SDK that is no plugin of `kind`."""
+        return None
+
     @abstractmethod
     def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
         """Run `circuit` once for each row of `table`, taking all randomness from `rng`.

@@ -42,6 +42,10 @@ class Encoder(Plugin):
         """The table for the scaled rows `X`, one row for each. By default, the features themselves."""
         return X
 
+    def fixed_features(self) -> int | None:
+        """How many features it takes, or None if it adapts to the data."""
+        return None
+
     def initial_weights(self, n_features: int) -> Floats:
         """Declare the weights that `learn=True` trains, as a vector of their starting values.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import math
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -13,9 +14,11 @@ from functools import cache
 from numbers import Real
 from typing import Any, TypeVar, cast
 
+from qknn_core.circuit import Circuit
 from qknn_core.errors import PluginError
-from qknn_core.interfaces import Backend, Plugin
+from qknn_core.interfaces import Backend, Encoder, Plugin
 from qknn_core.messages import suggestion
+from qknn_core.registry.circuits import QASM_FILE, CircuitEncoder, QasmEncoder, text_of
 from qknn_core.registry.discovery import Kind, noun, registry
 from qknn_core.registry.validation import allowed, fits
 
@@ -27,7 +30,7 @@ _MULTIPLE_OF_PI = re.compile(r"(\d*\.?\d+)?\*?pi(?:/([1-9]\d*))?")
 
 def resolve(kind: Kind[P], given: str | P) -> P:
     """The plugin of `kind` that a name, a name with options, or an instance stands for."""
-    if isinstance(given, str):
+    if isinstance(given, str) and not (kind is Encoder and "OPENQASM" in given and ";" in given):
         plugin = _from_text(kind, given)
     elif isinstance(given, kind):
         # A fitted model must not change when its arguments do. A backend may hold a live connection.
@@ -35,10 +38,7 @@ def resolve(kind: Kind[P], given: str | P) -> P:
     elif adopted := _adopt(kind, given):
         plugin = cast(P, adopted)
     else:
-        raise PluginError(
-            f"The {noun(kind)} must be a name ({', '.join(registry().names(kind))}) or an instance of "
-            f"{kind.__name__}, got an object of type {type(given).__name__}."
-        )
+        raise _unusable(kind, given)
     for option, annotation in options_of(type(plugin)).items():
         if hasattr(plugin, option) and not fits(getattr(plugin, option), annotation):
             plugin.require(False, option, allowed(annotation))
@@ -85,8 +85,14 @@ def options_of(plugin: type[Plugin]) -> dict[str, Any]:
 
 def _from_text(kind: Kind[P], text: str) -> P:
     name, _, settings = text.partition(":")
-    plugin = registry().find(kind, name.strip())
-    options, values = options_of(plugin), {}
+    values: dict[str, Any] = {}
+    if kind is Encoder and (file := QASM_FILE.fullmatch(text)):
+        # The text itself is the option, so that a study notices when the file changes.
+        plugin, name, settings = cast(type[P], QasmEncoder), file[1], file[2] or ""
+        values["program"] = text_of(name)
+    else:
+        plugin = registry().find(kind, name.strip())
+    options = options_of(plugin)
     for setting in filter(str.strip, settings.split(",")):
         option, equals, value = (piece.strip() for piece in setting.partition("="))
         if not equals or option not in options or option in values:
@@ -107,11 +113,27 @@ def _from_text(kind: Kind[P], text: str) -> P:
 
 
 def _adopt(kind: Kind[Plugin], given: object) -> Plugin | None:
-    """An SDK's own device as a backend, or its circuit as an encoder."""
+    """An SDK's own device as a backend, or a circuit as an encoder."""
+    if kind is Encoder and isinstance(given, Circuit):
+        return CircuitEncoder(given)
+    if kind is Encoder and isinstance(given, str | os.PathLike):
+        return QasmEncoder(given if isinstance(given, str) else text_of(given))
     if method := {"backend": "adopt", "encoder": "adopt_encoder"}.get(noun(kind)):
         offers = (getattr(backend, method)(given) for backend, _ in registry().entries(Backend))
         return next(filter(None, offers), None)
     return None
+
+
+def _unusable(kind: Kind[Plugin], given: object) -> PluginError:
+    offers = (backend.advice(noun(kind), given) for backend, _ in registry().entries(Backend))
+    what = getattr(given, "__name__", None) or f"an object of type {type(given).__name__}"
+    if advice := next(filter(None, offers), None):
+        return PluginError(f"The {noun(kind)} cannot be {what}. {advice}")
+    circuits = " It may also be a circuit with parameters; see docs/encoders.md." if kind is Encoder else ""
+    return PluginError(
+        f"The {noun(kind)} must be a name ({', '.join(registry().names(kind))}) or an instance of "
+        f"{kind.__name__}, got {what}.{circuits}"
+    )
 
 
 def _parse(value: str) -> Any:

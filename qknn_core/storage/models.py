@@ -18,7 +18,14 @@ from qknn_core.interfaces import Code, NoiseModel
 from qknn_core.registry import resolve, resolve_all
 from qknn_core.storage import scikit_learn
 from qknn_core.storage.bounds import check_bounds, parts_of
-from qknn_core.storage.plugins import KINDS, pack_backend, pack_plugin, unpack_backend, unpack_plugin
+from qknn_core.storage.plugins import (
+    KINDS,
+    pack_backend,
+    pack_plugin,
+    portable_encoder,
+    unpack_backend,
+    unpack_plugin,
+)
 from qknn_core.storage.schema import SCHEMAS
 from qknn_core.storage.values import NotStorableError, Packer, Unpacker
 
@@ -75,6 +82,8 @@ def _pack_ours(model: Any, pack: Packer) -> dict[str, Any]:
     name, options = _type_of(model), model.get_params(deep=False)
     # A budget is consent to spend, which must come from whoever runs the model.
     options.pop("budget", None)
+    if "encoder" in options:
+        options["encoder"] = portable_encoder(options["encoder"], getattr(model, "encoder_", None))
     if isinstance(options.get("random_state"), np.random.Generator | np.random.RandomState):
         options["random_state"] = getattr(model, "seed_", None)
     # A meta-estimator keeps an unfitted original beside its fitted copies.

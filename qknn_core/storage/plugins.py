@@ -6,9 +6,12 @@ import re
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from qknn_core.circuit.imported import FeatureMap
 from qknn_core.errors import PluginError
-from qknn_core.interfaces import Backend, Plugin
-from qknn_core.registry import HOOKS, registry
+from qknn_core.interfaces import Backend, Encoder, Plugin
+from qknn_core.interfaces.imported import ImportedEncoder, StoredEncoder
+from qknn_core.registry import HOOKS, registry, resolve
+from qknn_core.registry.circuits import QASM_FILE
 from qknn_core.storage.values import NotStorableError, Packer, Unpacker
 
 KINDS = {kind.kind: kind for kind in HOOKS}
@@ -40,6 +43,8 @@ def pack_plugin(given: Any, pack: Packer) -> Any:
         _refuse_secrets(dict(re.findall(r"(\w+)\s*=([^,]*)", given)))
     if isinstance(given, str | None):
         return given
+    if isinstance(given, ImportedEncoder):
+        return {"feature_map": given.lowered().as_data(), "fitted": _pack_state(given, pack)}
     if not isinstance(given, Plugin):
         raise NotStorableError(
             f"A model file cannot hold an SDK's own {type(given).__name__}. Wrap it in a registered plugin."
@@ -51,12 +56,27 @@ def pack_plugin(given: Any, pack: Packer) -> Any:
         )
     options = given.get_params(deep=False)
     _refuse_secrets(options)
-    fitted = {} if isinstance(given, Backend) else given.get_fitted_state()
     return {
         "name": given.name,
         "options": {option: pack(value) for option, value in options.items()},
-        "fitted": {name: pack(value) for name, value in fitted.items()},
+        "fitted": {} if isinstance(given, Backend) else _pack_state(given, pack),
     }
+
+
+def portable_encoder(given: Any, fitted: Encoder | None) -> Any:
+    """A model's `encoder` argument, with a circuit, function or file replaced by its neutral form."""
+    if isinstance(given, str):
+        imported = bool(QASM_FILE.fullmatch(given)) or ";" in given
+    else:
+        imported = isinstance(given, ImportedEncoder) or not isinstance(given, Plugin)
+    if not imported:
+        return given
+    source = fitted if isinstance(fitted, ImportedEncoder) else resolve(Encoder, given)
+    return StoredEncoder(source.lowered()) if isinstance(source, ImportedEncoder) else source
+
+
+def _pack_state(plugin: Plugin, pack: Packer) -> dict[str, Any]:
+    return {name: pack(value) for name, value in plugin.get_fitted_state().items()}
 
 
 def unpack_plugin(kind: str, packed: Any, unpack: Unpacker) -> Any:
@@ -64,17 +84,23 @@ def unpack_plugin(kind: str, packed: Any, unpack: Unpacker) -> Any:
         return [unpack_plugin(kind, item, unpack) for item in packed]
     if isinstance(packed, str | None):
         return packed
-    found = registry().find(KINDS[kind], packed["name"])
-    try:
-        plugin = found(**{option: unpack(value) for option, value in packed["options"].items()})
-    except TypeError as error:
-        raise PluginError(
-            f"The installed {kind} {found.name!r} does not take the stored options ({error}). "
-            "Install the version that the model was fitted with."
-        ) from error
+    if kind == Encoder.kind and "feature_map" in packed:
+        plugin: Plugin = StoredEncoder(FeatureMap.from_data(packed["feature_map"]))
+    else:
+        plugin = _built(registry().find(KINDS[kind], packed["name"]), packed["options"], unpack)
     if packed["fitted"]:
         plugin.set_fitted_state({name: unpack(value) for name, value in packed["fitted"].items()})
     return plugin
+
+
+def _built(found: type[Plugin], options: dict[str, Any], unpack: Unpacker) -> Plugin:
+    try:
+        return found(**{option: unpack(value) for option, value in options.items()})
+    except TypeError as error:
+        raise PluginError(
+            f"The installed {found.kind} {found.name!r} does not take the stored options ({error}). "
+            "Install the version that the model was fitted with."
+        ) from error
 
 
 def pack_backend(given: Any, pack: Packer) -> Any:

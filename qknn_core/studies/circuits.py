@@ -30,9 +30,10 @@ def build_circuit(
     `rows` fills in the angles: one scaled row for an encoder, or a query and a reference for a test.
     """
     values = None if rows is None else _checked_rows(rows, features, 1 if distance is None else 2)
+    chosen = resolve(Encoder, encoder)
+    features = chosen.fixed_features() if features is None else features
     width = values.shape[1] if values is not None else 2 if features is None else features
     check_count("features", width, most=MAX_FEATURES)
-    chosen = resolve(Encoder, encoder)
     model = Noise(resolve_all(NoiseModel, noise), None if code is None else resolve(Code, code))
     encoding = chosen.circuit(width)
     circuit = preparation = model.prepare(encoding).circuit

@@ -13,9 +13,11 @@ from qknn_core.estimators.network import Network
 from qknn_core.estimators.preprocessing import TableEncoder
 from qknn_core.estimators.selection import ChiSquareSelector
 from qknn_core.execution import Noise
+from qknn_core.interfaces import Encoder
+from qknn_core.registry import resolve
 from qknn_core.studies.balls import plot_balls
 from qknn_core.studies.circuits import build_circuit
-from qknn_core.studies.spec.models import BASELINE, configured, takes_states
+from qknn_core.studies.spec.models import BASELINE, configured
 from qknn_core.studies.spec.study import Data, Record
 
 DRAWN_FEATURES = 3
@@ -39,8 +41,14 @@ def circuits(arms: list[Record]) -> dict[str, Figure]:
             model = configured("qknn", _kept(arm, "encoder", "distance"))
             name = f"{model.distance} circuit, {model.encoder} encoder"
             if name not in templates:
-                templates[name] = build_circuit(model.encoder, DRAWN_FEATURES, distance=model.distance)
+                width = resolve(Encoder, model.encoder).fixed_features() or DRAWN_FEATURES
+                templates[name] = build_circuit(model.encoder, width, distance=model.distance)
     return {name: titled(name, circuit) for name, circuit in list(templates.items())[:_MOST_CIRCUITS]}
+
+
+def _takes_two_features(arm: Record) -> bool:
+    encoder = resolve(Encoder, configured("qknn", _kept(arm, "encoder")).encoder)
+    return not encoder.takes_states and encoder.fixed_features() in (None, 2)
 
 
 def titled(title: str, circuit: Circuit) -> Figure:
@@ -55,7 +63,8 @@ def titled(title: str, circuit: Circuit) -> Figure:
 def balls(arms: list[Record], data: Data) -> dict[str, Figure]:
     """Each splitter's balls, fitted afresh on the two features that say most about the class."""
     splitters = {arm["options"].get("splitter", "adaptive"): arm for arm in arms if "balls" in arm}
-    if not splitters or any(takes_states(arm["options"]) for arm in splitters.values()):
+    splitters = {name: arm for name, arm in splitters.items() if _takes_two_features(arm)}
+    if not splitters:
         return {}
     shown = np.sort(np.random.default_rng(0).permutation(len(data.classes))[:_MOST_ROWS])
     X, names = data.table.take(shown), np.array(data.table.feature_names)
