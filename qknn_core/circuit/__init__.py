@@ -1,5 +1,6 @@
 """The neutral circuit: a template whose angles are constants or multiples of a table's columns."""
 
+from qknn_core.circuit.blocks import Block, BlockCircuit
 from qknn_core.circuit.circuit import Circuit
 from qknn_core.circuit.decomposition import Resources, decompose, resources
 from qknn_core.circuit.gates import GATES, PAULIS
@@ -10,6 +11,8 @@ __all__ = [
     "GATES",
     "PAULIS",
     "Angle",
+    "Block",
+    "BlockCircuit",
     "Channel",
     "Circuit",
     "Gate",

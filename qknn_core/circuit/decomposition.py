@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from math import pi
 
+from qknn_core.circuit.blocks import BlockCircuit
 from qknn_core.circuit.circuit import Circuit
 from qknn_core.circuit.gates import GATES, Step
 from qknn_core.circuit.operations import Gate, Operation, controlled, gate, inverse
@@ -41,6 +43,15 @@ def decompose(circuit: Circuit, labels: Container[str]) -> Circuit:
 
 
 def resources(circuit: Circuit) -> Resources:
+    if isinstance(circuit, BlockCircuit):
+
+        @cache
+        def wires(whole: Gate) -> list[tuple[int, ...]]:
+            if whole.label in ELEMENTARY_GATES:
+                return [whole.qubits]
+            return [qubits for step in _rewrite(whole, circuit.n_qubits) for qubits in wires(step)]
+
+        return Resources(circuit.n_qubits, *circuit.count(wires))
     elementary = decompose(circuit, ELEMENTARY_GATES)
     return Resources(circuit.n_qubits, elementary.depth, sum(len(g.qubits) == 2 for g in elementary.gates))
 
@@ -80,7 +91,7 @@ def _rewrite_x(whole: Gate, n_qubits: int) -> list[Gate]:
         return [gate("rz", target, angle=pi), gate("ry", target, angle=pi)]
     if len(controls) == 2:
         return _toffoli(controls[0], controls[1], target)
-    idle = [qubit for qubit in range(n_qubits) if qubit not in whole.qubits]
+    idle = [qubit for qubit in range(min(n_qubits, 2 * len(controls))) if qubit not in whole.qubits]
     if len(idle) >= len(controls) - 2:
         chain = [*idle[: len(controls) - 2], target]
         rungs = [gate("ccx", control, chain[i], chain[i + 1]) for i, control in enumerate(controls[2:])]

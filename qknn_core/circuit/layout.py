@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from math import isclose, pi
 from typing import Literal, NamedTuple
 
+from qknn_core.circuit.blocks import Block, BlockCircuit
 from qknn_core.circuit.circuit import Circuit
 from qknn_core.circuit.operations import Angle, Channel, Operation, Slot
 
@@ -16,7 +18,7 @@ class Symbol(NamedTuple):
     """One operation or measurement: its mark on each of its qubits, joined by a vertical line."""
 
     marks: dict[int, str]
-    kind: Literal["fixed", "data", "noise", "measure"]
+    kind: Literal["fixed", "data", "noise", "measure", "block"]
 
     @property
     def span(self) -> range:
@@ -27,7 +29,7 @@ def columns(circuit: Circuit) -> list[list[Symbol]]:
     """The symbols from left to right, each as early as it fits. Measurements come last, together."""
     placed: list[list[Symbol]] = []
     free = [0] * circuit.n_qubits
-    for symbol in map(_symbol, circuit.operations):
+    for symbol in map(_symbol, circuit.steps if isinstance(circuit, BlockCircuit) else circuit.operations):
         column = max(free[qubit] for qubit in symbol.span)
         if column == len(placed):
             placed.append([])
@@ -35,6 +37,12 @@ def columns(circuit: Circuit) -> list[list[Symbol]]:
         for qubit in symbol.span:
             free[qubit] = column + 1
     return [*placed, [Symbol({qubit: "M"}, "measure") for qubit in circuit.measured]]
+
+
+def qubit_names(circuit: Circuit) -> Sequence[str]:
+    """The circuit's own labels, or else q0, q1 and so on."""
+    labels = circuit.labels if isinstance(circuit, BlockCircuit) else ()
+    return labels or [f"q{qubit}" for qubit in range(circuit.n_qubits)]
 
 
 def folds(widths: list[float], room: float) -> list[range]:
@@ -48,7 +56,11 @@ def folds(widths: list[float], room: float) -> list[range]:
     return [range(start, stop) for start, stop in zip(starts, [*starts[1:], len(widths)], strict=True)]
 
 
-def _symbol(step: Operation) -> Symbol:
+def _symbol(step: Operation | Block) -> Symbol:
+    if isinstance(step, Block):
+        name = step.name if step.times == 1 else f"{step.name}^{step.times}"
+        targets = {qubit for inner in step.distinct_gates for qubit in inner.targets}
+        return Symbol({qubit: name if qubit in targets else CONTROL for qubit in step.qubits}, "block")
     if isinstance(step, Channel):
         return Symbol({step.qubit: step.name}, "noise")
     if step.name == "swap":

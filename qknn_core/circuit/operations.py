@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -153,7 +154,14 @@ def slot_of(operation: Operation) -> Slot | None:
     return operation.angle if isinstance(operation, Gate) and isinstance(operation.angle, Slot) else None
 
 
-def inverse(gates: Iterable[Gate]) -> list[Gate]:
+class _Invertible(Protocol):
+    def inverse(self) -> Self: ...
+
+
+_Step = TypeVar("_Step", bound=_Invertible)
+
+
+def inverse(gates: Iterable[_Step]) -> list[_Step]:
     """The gates that undo `gates`."""
     return [step.inverse() for step in reversed(list(gates))]
 
