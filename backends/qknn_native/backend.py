@@ -17,6 +17,7 @@ from qknn_core.interfaces.gradients import Differentiator, LossSlopes
 from qknn_core.numerics.states import BlockStates
 from qknn_native import (
     adjoint,
+    branches,
     chain,
     density,
     euclidean,
@@ -78,6 +79,9 @@ class NativeBackend(StateSimulator, Differentiator):
         if self._trajectories_for(circuit):
             return WIDEST_TRAJECTORY
         return circuit.n_qubits if density.schedule(circuit).peak <= 2 * WIDEST_DENSITY else WIDEST_DENSITY
+
+    def runs_blocks(self, circuit: Circuit) -> bool:
+        return branches.suits(circuit) and not self.reference and self.limits is None
 
     def parts(self, circuit: Circuit, shots: int | None) -> tuple[Part, ...]:
         circuit = self._simplified(circuit)
@@ -191,6 +195,8 @@ class NativeBackend(StateSimulator, Differentiator):
         return self.trajectories
 
     def _probabilities(self, circuit: Circuit, table: Floats, rng: np.random.Generator) -> Floats:
+        if self.runs_blocks(circuit):
+            return branches.probabilities(circuit, table)
         if count := self._trajectories_for(circuit):
             sampled = trajectories.simulate(circuit, table, count, rng)
             return np.array([outcome_probabilities(row, circuit.measured).mean(axis=0) for row in sampled])

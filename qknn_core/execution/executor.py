@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from qknn_core.circuit import Circuit
+from qknn_core.circuit import Circuit, Resources
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.execution.accounting.plan import DryRun
 from qknn_core.execution.accounting.usage import Usage
@@ -128,6 +128,9 @@ class Executor(Lab):
 
     def adaptive(self, work: Callable[[], T], worst_case: Callable[[AtMost], T]) -> T:
         return self._circuits.adaptive(work, worst_case)
+
+    def stands_for(self, size: Callable[[], Resources]) -> None:
+        self.config.account.saw_size(size)
 
     def record(
         self, method: str, *, circuits: int = 0, shots: int = 0, oracle_calls: int = 0, jobs: int = 0

@@ -104,6 +104,10 @@ class Backend(Plugin):
             return limits.qubits
         return 12 if circuit.noisy else 24
 
+    def runs_blocks(self, circuit: Circuit) -> bool:
+        """Whether `run` takes this `BlockCircuit` whole. Otherwise it gets its parts, as plain gates."""
+        return False
+
     def pack_qubits(self, circuit: Circuit) -> int:
         """Independent groups of qubits are packed into circuits of up to this width."""
         if limits := self.limits:

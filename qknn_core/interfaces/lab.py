@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from qknn_core.circuit import Circuit
+from qknn_core.circuit import Circuit, Resources
 from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.interfaces.backend import Backend
 from qknn_core.interfaces.measurement import Measurement, Simulation
@@ -61,6 +61,9 @@ class Lab(Protocol):
 
     def adaptive(self, work: Callable[[], T], worst_case: Callable[[AtMost], T]) -> T:
         """Do `work`, whose rounds depend on results. A plan calls `worst_case` instead, as its bound."""
+
+    def stands_for(self, size: Callable[[], Resources]) -> None:
+        """Give the size of a circuit that is emulated, for a plan to show. Only a plan calls `size`."""
 
     def record(self, method: str, *, circuits: int = 0, shots: int = 0, oracle_calls: int = 0) -> None:
         """Count emulated work against the budget and every open `track()`."""

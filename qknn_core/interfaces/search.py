@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar
 
+from qknn_core.circuit import Circuit
 from qknn_core.interfaces.distance import Distance, Pairs
+from qknn_core.interfaces.encoder import Encoder
 from qknn_core.interfaces.plugin import Plugin
 from qknn_core.numerics.ranking import Neighbors
 
@@ -20,3 +23,7 @@ class Search(Plugin):
     @abstractmethod
     def nearest(self, distance: Distance, pairs: Pairs, k: int) -> Neighbors:
         """The k nearest references of each query, spending `pairs.shots` on average for each pair."""
+
+    def stages(self, encoder: Encoder, features: int, queries: int, references: int) -> Mapping[str, Circuit]:
+        """Any circuits of its own for so many rows, by name and with the whole last, for `qknn circuit`."""
+        return {}

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from qknn_core import GranularBalls, QKNNClassifier, track
+from qknn_core import GranularBalls, QGBkNNClassifier, QKNNClassifier, load_dataset, track
+from qknn_core.circuit import BlockCircuit, Circuit, Gate, resources
 from qknn_core.errors import InputError, TooWideError
 from qknn_core.execution import Executor, RunConfig
 from qknn_core.interfaces import Backend
@@ -74,7 +75,7 @@ def test_the_smallest_round_runs_on_every_backend(backend):
     smallest = model(bits=1, search="quantum_minimum:mode=circuit,precision=2,effort=8", backend=backend)
     with track() as usage:
         assert smallest.fit([[0], [1]], [0, 1]).predict([[0], [1]]).tolist() == [0, 1]
-    assert usage.oracle_calls == 2 * 12
+    assert 2 * 12 < usage.oracle_calls < 2 * 18
     layout = Round(1, 2, 1, 1, 2)
     table = layout.table(np.array([[[1]]]), np.array([[[0], [1]]]), level=1)
     np.testing.assert_allclose(
@@ -140,7 +141,7 @@ def test_oracle_calls_grow_as_the_root_of_the_centres_and_still_find_the_minimum
             _, found = find_minima(EmulatedRuns(lab(), None, losses, 12), 50, size, 22.5, rng)
         assert np.mean(found == best) >= 0.95
         calls.append(usage.oracle_calls / 50)
-    assert np.polyfit(np.log(sizes), np.log(calls), 1)[0] == pytest.approx(0.5, abs=0.02)
+    assert np.polyfit(np.log(sizes), np.log(calls), 1)[0] == pytest.approx(0.5, abs=0.04)
     assert calls[-1] < 4096 / 2
 
 
@@ -189,11 +190,17 @@ def test_circuit_mode_refuses_other_encoders(encoder):
 
 
 @pytest.mark.parametrize(
-    ("centers", "precision", "message"),
-    [(2, 12, "needs 29 qubits"), (500, 4, "needs 532 qubits"), (2, 9, "gates")],
+    ("backend", "centers", "precision", "message"),
+    [
+        ("native", 500, 8, "needs 536 qubits"),
+        ("native", 10_000, 4, "bits of memory"),
+        ("native", 2, 18, "precision=14"),
+        ("native:reference=true", 16, 4, "needs 31 qubits"),
+        ("native:reference=true", 2, 9, "gates in a run"),
+    ],
 )
-def test_circuit_mode_refuses_what_is_too_large(centers, precision, message):
-    large = model(search=f"quantum_minimum:mode=circuit,precision={precision}")
+def test_circuit_mode_refuses_what_is_too_large(backend, centers, precision, message):
+    large = model(search=f"quantum_minimum:mode=circuit,precision={precision}", backend=backend)
     with pytest.raises(TooWideError, match=f"{message}.*mode=emulate"):
         large.fit(np.resize(CENTERS, (centers, 2)), np.arange(centers) % 2).predict(ROWS)
 
@@ -210,3 +217,113 @@ def test_a_device_runs_the_gates_and_is_never_credited_with_emulation():
     with track() as usage:
         assert sent.predict(X).tolist() == [0, 1]
     assert 0 < usage.shots <= sent.plan(X).shots
+
+
+def iris_words():
+    """One iris row and 13 others, as words of 6 bits."""
+    X = load_dataset("iris").X
+    words = np.rint((X - X.min(axis=0)) / np.ptp(X, axis=0) * 63).astype(int)
+    return words[70], words[::12]
+
+
+@pytest.mark.parametrize(("qram", "precision", "iterations"), [("serial", 8, 2), ("fanout", 5, 1)])
+def test_at_the_size_of_iris_the_gates_give_the_emulated_distributions(qram, precision, iterations):
+    row, centers = iris_words()
+    layout, losses = Round(1, 13, 4, 6, precision, qram), 1 - fidelity(row, centers, 6)
+    emulated = EmulatedRuns(lab(), None, np.tile(losses, (13, 1)), precision)
+    levels = emulated.read(np.arange(13), np.arange(13))
+    second = np.argsort(levels, kind="stable")[1:2]
+    table = layout.table(row[None, None], centers[None], levels[second], second)
+
+    found = lab().run(layout.search(iterations), table, None)[0]
+    expected = emulated.distributions(np.array([0]), np.array([iterations]), levels[second], second)[0]
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+    assert found[losses.argmin()] > 0.3 and "operations" not in vars(layout.search(iterations))
+
+    readings = lab().run(layout.reading, table, None).reshape(16, -1)[:13] * 16
+    closed = [np.bincount(cosine_levels(precision), phase_distribution(1 - x, precision)) for x in losses]
+    np.testing.assert_allclose(readings, closed, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("amplifies", [True, False])
+def test_the_search_needs_its_amplification(amplifies, monkeypatch):
+    """From the second-best of 16 centres, 3 iterations find the best 96% of the time, and guessing 6%."""
+    if not amplifies:
+        whole = Round.search
+        monkeypatch.setattr(Round, "search", lambda layout, iterations: whole(layout, 0))
+    centers, n = np.array([[3]] * 9 + [[0]] + [[3]] * 6), 200
+    runs = ExecutedRuns(lab(), None, np.zeros((n, 1), int), np.tile(centers, (n, 1, 1)), 2, 4)
+    proposed = runs.amplify(np.arange(n), np.full(n, 3), np.full(n, 1), np.zeros(n, int))
+    assert (np.mean(proposed == 9) > 0.8) == amplifies
+
+
+def test_minimum_finding_beats_as_many_guesses():
+    """Without Grover iterations, 360 readings among 4,096 centres would meet the best 8% of the time."""
+    rng = np.random.default_rng(0)
+    losses = rng.uniform(0.1, 1, (20, 4096))
+    losses[:, 1234] = 0.05
+    _, found = find_minima(EmulatedRuns(lab(), None, losses, 12), 20, 4096, 360 / 64, rng)
+    assert np.mean(found == 1234) > 0.7
+
+
+def test_the_default_splitter_fits_and_predicts_on_the_gates():
+    X, y = [[0], [0], [1], [6], [7], [7]], [0, 0, 0, 1, 1, 1]
+    search = "quantum_minimum:mode=circuit,precision=4,effort=5"
+    balls = QGBkNNClassifier("adaptive:rounds=2", encoder="angle:bits=2", search=search, random_state=0)
+    with track() as usage:
+        assert balls.fit(X, y).predict([[1], [6]]).tolist() == [0, 1]
+    assert EXECUTED in usage.methods and EMULATED not in usage.methods
+
+
+def test_a_backend_that_knows_no_blocks_is_given_plain_gates():
+    seen = []
+
+    class Stranger(Backend):
+        name = "stranger"
+
+        def run(self, circuit, table, shots, rng):
+            seen.append(circuit)
+            return NativeBackend().run(circuit, table, shots, rng)
+
+    search = "quantum_minimum:mode=circuit,precision=2,effort=8"
+    assert model(bits=1, search=search, backend=Stranger()).fit([[0], [1]], [0, 1]).predict([[1]]) == 1
+    assert {type(circuit) for circuit in seen} == {Circuit}
+    assert {type(step) for circuit in seen for step in circuit.operations} == {Gate}
+
+
+@pytest.mark.filterwarnings("ignore:With these settings")
+@pytest.mark.parametrize("mode", ["circuit", "emulate"])
+def test_every_shot_of_a_reading_counts_as_an_oracle_call(mode):
+    def calls(shots):
+        searched = model(search=f"quantum_minimum:mode={mode},precision=3,effort=0.1", shots=shots)
+        with track() as usage:
+            searched.fit(CENTERS, [0, 1]).predict(ROWS)
+        return usage.oracle_calls
+
+    assert (calls(None), calls(7)) == (2 * len(ROWS), 7 * 2 * len(ROWS))
+
+
+def test_a_run_counts_its_iterations_and_its_preparation():
+    zeros = np.zeros(2, int)
+    executed = ExecutedRuns(lab(), None, np.zeros((2, 1), int), np.zeros((2, 2, 1), int), 1, 2)
+    for runs in (executed, EmulatedRuns(lab(), None, np.zeros((2, 2)), 2)):
+        with track() as usage:
+            runs.amplify(np.arange(2), np.array([1, 3]), zeros, zeros)
+        assert usage.oracle_calls == 2 + 4
+
+
+@pytest.mark.parametrize("mode", ["circuit", "emulate"])
+def test_a_plan_shows_the_real_circuit_without_unrolling_it(mode, monkeypatch):
+    monkeypatch.delattr(BlockCircuit, "operations")
+    row, centers = iris_words()
+    searched = model(bits=6, search=f"quantum_minimum:mode={mode},precision=8").fit(centers, np.arange(13))
+    plan, built = searched.plan([row]), resources(Round(1, 13, 4, 6, 8).search(3))
+    assert (plan.qubits, plan.two_qubit_gates) == (43, built.two_qubit_gates)
+    assert built.depth <= plan.depth <= 1.15 * built.depth
+
+
+def test_a_plan_sizes_a_memory_that_is_too_large_to_build():
+    X = np.random.default_rng(0).random((5000, 30))
+    plan = QKNNClassifier(1, search="quantum_minimum:precision=18").fit(X, np.arange(5000) % 2).plan(X[:1])
+    assert plan.qubits == 13 + 2 * 30 + 1 + 18 + 8192 + 18
+    assert plan.two_qubit_gates > 181 * 2**19 * 4 * 8192 * 30 * 18

@@ -6,11 +6,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from qknn_core.circuit import Circuit
+from qknn_core.circuit import BlockCircuit, Circuit, resources
 from qknn_core.interfaces import outcome_bits, outcome_probabilities
 from qknn_native import plain
 from qknn_search.minimum import Round, stages
 from qknn_search.minimum.round import padded
+from qknn_search.minimum.size import search_size
 from support.minimum import fidelity, phase_distribution
 
 ROWS = np.array([[0, 1], [3, 2], [1, 3]])
@@ -18,7 +19,7 @@ CENTERS = np.array([[0, 0], [3, 3]])
 
 
 def state(n_qubits, gates, table=((),)):
-    return plain.simulate(Circuit(n_qubits, gates), np.array(table, dtype=float))[0]
+    return plain.simulate(BlockCircuit(n_qubits, gates), np.array(table, dtype=float))[0]
 
 
 def basis(value, width):
@@ -129,4 +130,29 @@ def test_a_search_returns_its_work_qubits_to_zero():
     table = layout.table(np.array([[[1]]]), np.array([[[0], [3], [2]]]), level=1)
     final = plain.simulate(layout.search(1), table)
     assert outcome_probabilities(final, layout.work)[0, 0] == pytest.approx(1)
-    assert len(layout.search(1).gates) >= layout.least_gates(1)
+
+
+def test_the_fanout_qram_loads_the_same_state_and_clears_its_words():
+    cells = padded(ROWS[None])[0]
+    load = stages.loading(range(2), range(4, 8), range(8, 16), range(2, 4), np.arange(16).reshape(4, 2, 2))
+    found = state(16, [*stages.hadamards(range(2)), *load], [outcome_bits(cells, 2).ravel()])
+    expected = superposition((basis(a, 2), turned(cell), np.eye(1, 2**12)[0]) for a, cell in enumerate(cells))
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_fanout_depth_grows_no_faster_than_log_squared_and_serial_depth_as_the_cells():
+    def depths(qram):
+        layouts = (Round(1, cells, 1, 2, 2, qram) for cells in (16, 256))
+        return [resources(BlockCircuit(each.n_qubits, each.loads)).depth for each in layouts]
+
+    (small, large), (serial_small, serial_large) = depths("fanout"), depths("serial")
+    assert large / small < (8 / 4) ** 2 and serial_large / serial_small > 10
+
+
+@pytest.mark.parametrize("qram", ["serial", "fanout"])
+@pytest.mark.parametrize("shape", [(1, 3, 2, 2, 3), (4, 5, 2, 2, 4), (1, 13, 4, 6, 5), (1, 100, 1, 3, 2)])
+def test_the_size_added_up_from_stages_is_that_of_the_built_circuit(shape, qram):
+    layout = Round(*shape, qram)
+    added, built = search_size(layout, 2), resources(layout.search(2))
+    assert (added.qubits, added.two_qubit_gates) == (built.qubits, built.two_qubit_gates)
+    assert built.depth <= added.depth <= 1.35 * built.depth

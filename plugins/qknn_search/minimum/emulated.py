@@ -10,6 +10,7 @@ from numpy.polynomial import chebyshev
 
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.interfaces import Lab
+from qknn_search.minimum.finding import oracle_calls
 from qknn_search.minimum.round import address_bits
 from qknn_search.minimum.stages import cosine_levels
 
@@ -62,6 +63,12 @@ def chance_below(thetas: Floats, levels: Indices, precision: int) -> Floats:
     return np.where(levels >= size // 2, 1.0, chances.clip(0, 1))
 
 
+def _amplified(shares: Floats, iterations: Indices) -> Floats:
+    """The chance of a marked outcome, where `shares` of the state were marked at first."""
+    chances: Floats = np.sin((2 * iterations + 1) * np.arcsin(np.sqrt(shares.clip(0, 1)))) ** 2
+    return chances
+
+
 def _first(passes: Callable[[Indices], Array], count: int, bits: int) -> Indices:
     """By bisection, for `count` monotone tests at once, the least `bits`-bit number that passes."""
     found = np.zeros(count, dtype=np.intp)
@@ -82,7 +89,9 @@ class EmulatedRuns:
 
     def read(self, queries: Indices, addresses: Indices) -> Indices:
         count, thetas, shots = len(queries), self.thetas[queries, addresses], self.shots
-        self.lab.record(EMULATED, circuits=count, shots=count * (shots or 0), oracle_calls=count)
+        self.lab.record(
+            EMULATED, circuits=count, shots=count * (shots or 0), oracle_calls=count * (shots or 1)
+        )
         # The median of n shots is the level at the median of n uniform quantiles.
         quantiles = self.lab.rng.beta((shots + 1) // 2, shots // 2 + 1, count) if shots else 0.5
         return _first(
@@ -92,12 +101,11 @@ class EmulatedRuns:
     def amplify(self, queries: Indices, iterations: Indices, levels: Indices, addresses: Indices) -> Indices:
         count, size = len(queries), 2**self._bits
         self.lab.record(
-            EMULATED, circuits=count, shots=count * bool(self.shots), oracle_calls=int(iterations.sum())
+            EMULATED, circuits=count, shots=count * bool(self.shots), oracle_calls=oracle_calls(iterations)
         )
         self._mark(queries, levels, addresses)
         marked = self._marked[queries, -1]
-        angles = np.arcsin(np.sqrt((marked / size).clip(0, 1)))
-        hits = self.lab.rng.random(count) < np.sin((2 * iterations + 1) * angles) ** 2
+        hits = self.lab.rng.random(count) < _amplified(marked / size, iterations)
         targets = self.lab.rng.random(count) * np.where(hits, marked, size - marked)
 
         def passes(address: Indices) -> Array:
@@ -106,6 +114,17 @@ class EmulatedRuns:
             return reached
 
         return _first(passes, count, self._bits)
+
+    def distributions(
+        self, queries: Indices, iterations: Indices, levels: Indices, addresses: Indices
+    ) -> Floats:
+        """The chances from which `amplify` draws each address, shape (queries, padded centres)."""
+        self._mark(queries, levels, addresses)
+        marked = np.diff(self._marked[queries], prepend=0)
+        hits = _amplified(marked.mean(axis=1), iterations)[:, None]
+        hit, missed = (side / side.sum(axis=1, keepdims=True).clip(1e-300) for side in (marked, 1 - marked))
+        chances: Floats = hits * hit + (1 - hits) * missed
+        return chances
 
     def _mark(self, queries: Indices, levels: Indices, addresses: Indices) -> None:
         centers, thresholds = self.thetas.shape[1], (levels << self._bits) + addresses

@@ -24,8 +24,13 @@ class Runs(Protocol):
 
 
 def allowance(centers: int, effort: float) -> int:
-    """The most oracle calls for one minimum, the first reading included."""
+    """The Grover iterations and readings that one minimum is given, the first reading included."""
     return 1 if centers == 1 else max(2, ceil(effort * sqrt(2 ** address_bits(centers))))
+
+
+def oracle_calls(iterations: Indices) -> int:
+    """The calls in one shot of each search: the state that the iterations amplify costs one as well."""
+    return int(iterations.sum()) + len(iterations)
 
 
 def most_iterations(centers: int) -> int:
@@ -35,7 +40,7 @@ def most_iterations(centers: int) -> int:
 def find_minima(
     runs: Runs, n_queries: int, centers: int, effort: float, rng: np.random.Generator
 ) -> tuple[Indices, Indices]:
-    """Each query's least level, and the address that has it, for `allowance` oracle calls each.
+    """Each query's least level, and the address that has it, within its `allowance`.
 
     Phase estimation has long tails, and Grover would amplify a far centre's rare low reading. So a proposed
     centre is read again on its own, and only that reading can lower the threshold.

@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from qknn_core.circuit import Circuit, Resources
 from qknn_core.circuit.arrays import Indices
 from qknn_core.circuit.structure import swapped_pairs
 from qknn_core.errors import InputError
-from qknn_core.interfaces import Distance, Neighbors, Pairs, Search, select_nearest
+from qknn_core.interfaces import Distance, Encoder, Neighbors, Pairs, Search, select_nearest
 from qknn_core.interfaces.lab import AtMost
 from qknn_core.numerics.ranking import stack
 from qknn_core.registry import describe
 from qknn_search.minimum.emulated import EmulatedRuns
-from qknn_search.minimum.executed import ExecutedRuns, check_size, memory_bits
+from qknn_search.minimum.executed import (
+    ExecutedRuns,
+    cached_round,
+    check_size,
+    memory_bits,
+    too_large_to_build,
+    word_bits,
+)
 from qknn_search.minimum.finding import Runs, allowance, find_minima, most_iterations
+from qknn_search.minimum.round import Round
+from qknn_search.minimum.size import search_size
+
+_NEEDS_WORDS = (
+    "As gates, quantum_minimum loads each feature from memory as a few bits and turns them into an RY angle, "
+    "which is not what this encoder prepares. Use encoder='angle:bits=2' (or up to 16 bits). A model can "
+    "also use mode=emulate, which takes any encoder."
+)
 
 
 @dataclass
 class QuantumMinimum(Search):
     """Dürr-Høyer minimum finding over digitised swap tests; k neighbours take k searches.
 
-    `mode=circuit` runs the gates, and suits a few rows. `mode=emulate` draws from their outcome
-    distributions. Phases have `precision` bits, and M rows take `effort` sqrt(M) oracle calls.
+    `mode=circuit` runs the gates, and suits tens of rows. `mode=emulate` draws from their outcome
+    distributions. Phases have `precision` bits, and M rows take `effort` sqrt(M) Grover iterations
+    and readings. `qram=fanout` reads the memory in less depth, with more qubits.
     """
 
     name = "quantum_minimum"
@@ -34,6 +51,7 @@ class QuantumMinimum(Search):
     mode: Literal["emulate", "circuit"] = "emulate"
     precision: int = 12
     effort: float = 22.5
+    qram: Literal["serial", "fanout"] = "serial"
 
     def validate(self) -> None:
         self.require(2 <= self.precision <= 18, "precision", "from 2 to 18")
@@ -43,8 +61,33 @@ class QuantumMinimum(Search):
         self._check(distance, pairs)
         bits = 0
         if self.mode == "circuit":
-            check_size(pairs, bits := memory_bits(pairs), self.precision)
+            if not (bits := memory_bits(pairs)):
+                raise InputError(_NEEDS_WORDS)
+            check_size(self._layout(pairs, bits), pairs.lab.backend, pairs.shots)
+        else:
+            pairs.lab.stands_for(partial(self._size, pairs))
         return stack([self._nearest(self._runs(distance, block, bits), block, k) for block in pairs.blocks()])
+
+    def stages(self, encoder: Encoder, features: int, queries: int, references: int) -> Mapping[str, Circuit]:
+        if references < 2:
+            raise InputError(f"A search needs 2 or more references, got {references}.")
+        words = np.asarray(encoder.angles(np.repeat([[1 / 3], [1.0]], features, axis=1)))
+        if not (bits := word_bits(encoder.circuit(features), words)):
+            raise InputError(_NEEDS_WORDS)
+        layout = Round(queries, references, features, bits, self.precision, self.qram)
+        if problem := too_large_to_build(layout):
+            raise InputError(f"This circuit is too large: {problem}.")
+        return layout.figures()
+
+    def _layout(self, pairs: Pairs, bits: int) -> Round:
+        return cached_round(
+            1, pairs.shape[1], pairs.queries.encoding.n_qubits, bits, self.precision, self.qram
+        )
+
+    def _size(self, pairs: Pairs) -> Resources:
+        """The deepest run that is emulated. Angles that are no words of a memory count `precision` bits."""
+        layout = self._layout(pairs, memory_bits(pairs) or self.precision)
+        return search_size(layout, most_iterations(layout.centers))
 
     def _check(self, distance: Distance, pairs: Pairs) -> None:
         lab, queries = pairs.lab, pairs.queries
@@ -80,6 +123,7 @@ class QuantumMinimum(Search):
             centers[np.take_along_axis(pairs.reference_indices, places, 1)],
             bits,
             self.precision,
+            self.qram,
         )
 
     def _nearest(self, runs_among: Callable[[Indices], Runs], pairs: Pairs, k: int) -> Neighbors:

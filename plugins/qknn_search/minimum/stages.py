@@ -8,11 +8,12 @@ from math import pi
 
 import numpy as np
 
-from qknn_core.circuit import Gate, Slot, controlled, gate, inverse
+from qknn_core.circuit import Block, Gate, Slot, controlled, gate, inverse
 from qknn_core.circuit.arrays import Indices
 from qknn_core.interfaces import outcome_bits
 
 Register = Sequence[int]
+Steps = list[Gate | Block]
 
 
 def hadamards(register: Register) -> list[Gate]:
@@ -36,22 +37,53 @@ def readout(route: Register, bus: Register, columns: Indices) -> list[Gate]:
     ]
 
 
+def copies(source: int, spares: Register) -> list[Gate]:
+    """Copy a bit onto empty qubits, doubling the copies in each layer."""
+    holders = [source, *spares]
+    return [gate("cx", holders[i - (1 << i.bit_length() - 1)], holders[i]) for i in range(1, len(holders))]
+
+
+def fanout_routing(address: Register, route: Register, spares: Register) -> list[Gate]:
+    """`routing` in depth log² of the cells: each swap of a level has its own copy of the address bit."""
+    gates = [gate("x", qubit) for qubit in route[:1]]
+    for level, bit in enumerate(reversed(address)):
+        controls = [bit, *spares[: 2**level - 1]]
+        spread = copies(bit, controls[1:])
+        swaps = [gate("cswap", c, route[cell], route[cell + 2**level]) for cell, c in enumerate(controls)]
+        gates += [*spread, *swaps, *inverse(spread)]
+    return gates
+
+
+def fanout_readout(route: Register, words: Register, columns: Indices) -> list[Gate]:
+    """`readout` in depth log of the cells: each writes its own word, and parities gather in the first."""
+    bits = columns.shape[1]
+    gates = []
+    for cell in range(len(columns)):
+        gates += readout(route[cell : cell + 1], words[cell * bits :][:bits], columns[cell : cell + 1])
+    for line in range(bits):
+        tree = copies(words[line], words[line + bits :: bits])
+        gates += [gate("cx", *step.targets, *step.controls) for step in reversed(tree)]
+    return gates
+
+
 def bus_to_angle(bus: Register, target: int) -> list[Gate]:
     """RY(pi v / 2^h), for the h-bit integer v on the bus."""
     return [gate("cry", line, target, angle=pi / 2 ** (place + 1)) for place, line in enumerate(bus)]
 
 
 def loading(
-    address: Register, route: Register, bus: Register, angles: Register, columns: Indices
+    address: Register, route: Register, words: Register, angles: Register, columns: Indices
 ) -> list[Gate]:
     """Turn each angle qubit by one feature of the addressed row; `columns` is (cells, features, bits).
 
-    Undoing the route after one feature and redoing it for the next cancel, so it is built once.
+    `words` is the bus, followed in a fan-out QRAM by a word for each further cell. Undoing the route after
+    one feature and redoing it for the next cancel, so it is built once.
     """
-    tree = routing(address, route)
+    bus, fans_out = words[: columns.shape[2]], len(words) > columns.shape[2]
+    tree = fanout_routing(address, route, words) if fans_out else routing(address, route)
     gates = list(tree)
     for feature, target in enumerate(angles):
-        read = readout(route, bus, columns[:, feature])
+        read = (fanout_readout if fans_out else readout)(route, words, columns[:, feature])
         gates += [*read, *bus_to_angle(bus, target), *inverse(read)]
     return [*gates, *inverse(tree)]
 
@@ -67,16 +99,21 @@ def zero_reflection(register: Register, controls: Register = ()) -> list[Gate]:
     return [*frame, gate("x", register[-1], controls=(*controls, *register[:-1])), *inverse(frame)]
 
 
-def phase_estimation(phase: Register, test: list[Gate], angles: Register, ancilla: int) -> list[Gate]:
-    """Estimate the phase of G = A S A^-1 Z, where A is `test`. It is theta or 1 - theta.
+def rotation(test: Steps, angles: Register, ancilla: int, controls: Register = ()) -> Steps:
+    """G = A S A^-1 Z, where A is `test`. A and its inverse cancel when S is off, so they need no control."""
+    reflection = Block("S", zero_reflection([*angles, ancilla], controls))
+    return [gate("z", ancilla, controls=controls), *inverse(test), reflection, *test]
 
-    A and its inverse cancel when S is off, so only S and Z need the control.
-    """
-    gates, undo = hadamards(phase), inverse(test)
-    for place, control in enumerate(phase):
-        reflection = zero_reflection([*angles, ancilla], [control])
-        gates += [gate("cz", control, ancilla), *undo, *reflection, *test] * 2**place
-    # The inverse Fourier transform. With the powers in this order it needs no swaps.
+
+def phase_estimation(phase: Register, test: Steps, angles: Register, ancilla: int) -> Steps:
+    """Estimate the phase of `rotation`. It is theta or 1 - theta."""
+    powers = [Block("G", rotation(test, angles, ancilla, [c]), 2**place) for place, c in enumerate(phase)]
+    return [*hadamards(phase), *powers, Block("QFT†", inverse_fourier(phase))]
+
+
+def inverse_fourier(phase: Register) -> list[Gate]:
+    """With the lowest power of G on the first qubit, it needs no swaps."""
+    gates = []
     for place in reversed(range(len(phase))):
         lower = enumerate(phase[place + 1 :], start=1)
         gates += [gate("cp", qubit, phase[place], angle=-pi / 2**gap) for gap, qubit in lower]
@@ -93,17 +130,22 @@ def cosine_levels(precision: int) -> Indices:
     return levels
 
 
+def cosine_terms(precision: int) -> Indices:
+    """For each set of phase bits, the bits of the level that their product flips; shape (2,) * precision."""
+    terms = cosine_levels(precision).reshape((2,) * precision)
+    for axis in range(precision):
+        terms = np.bitwise_xor.accumulate(terms, axis=axis)
+    return terms
+
+
 def cosine(phase: Register, value: Register) -> list[Gate]:
     """|y>|0> to |y>||cos(pi y / 2^t)|>, with each output bit as an exclusive-or of products of input bits.
 
     This form needs no work qubits, and far fewer gates than the phase estimation before it.
     """
-    terms = cosine_levels(len(phase)).reshape((2,) * len(phase))
-    for axis in range(len(phase)):
-        terms = np.bitwise_xor.accumulate(terms, axis=axis)
     return [
         gate("x", value[place], controls=[qubit for qubit, used in zip(phase, term, strict=True) if used])
-        for *term, place in np.argwhere(outcome_bits(terms, len(value)))
+        for *term, place in np.argwhere(outcome_bits(cosine_terms(len(phase)), len(value)))
     ]
 
 

@@ -10,7 +10,7 @@ from numbers import Integral
 
 from joblib import parallel_config
 
-from qknn_core.circuit import Circuit
+from qknn_core.circuit import Circuit, Resources
 from qknn_core.errors import BudgetError, InputError
 from qknn_core.execution.accounting.ledger import OPEN_PLANS, Ledger
 from qknn_core.execution.accounting.usage import Usage, report
@@ -118,6 +118,9 @@ class Account:
 
     def saw(self, backend: Backend, circuit: Callable[[], Circuit]) -> None:
         """Note a circuit whose size a plan should show."""
+
+    def saw_size(self, size: Callable[[], Resources]) -> None:
+        """Note the size of a circuit that is emulated, and so never built."""
 
     def compare(self, work: Callable[[], object], alternatives: Callable[[], Alternatives]) -> None:
         """Note other ways to do `work`, of which a plan should name the cheaper ones."""

@@ -12,7 +12,7 @@ from typing import Self
 
 from joblib import parallel_config
 
-from qknn_core.circuit import Circuit
+from qknn_core.circuit import Circuit, Resources
 from qknn_core.errors import InputError
 from qknn_core.execution.accounting.budget import Account, Alternatives, Budget
 from qknn_core.execution.accounting.ledger import OPEN_PLANS
@@ -74,6 +74,7 @@ class DryRun(Account):
         self.usage, self.states, self.advises = Usage(), StateCache(), advises
         self.upper_bound = self.finished = False
         self.replays = 0  # workloads with jobs in the journal
+        self._emulated: list[Callable[[], Resources]] = []
         self._savings: dict[str, int] = {}
         self._circuits: dict[tuple[int, Circuit], Backend] = {}
 
@@ -83,6 +84,9 @@ class DryRun(Account):
 
     def saw(self, backend: Backend, circuit: Callable[[], Circuit]) -> None:
         self._circuits[id(backend), circuit()] = backend
+
+    def saw_size(self, size: Callable[[], Resources]) -> None:
+        self._emulated.append(size)
 
     def compare(self, work: Callable[[], object], alternatives: Callable[[], Alternatives]) -> None:
         if self.advises:
@@ -115,6 +119,7 @@ class DryRun(Account):
     def plan(self) -> Plan:
         """The totals so far."""
         sizes = [backend.resources(circuit) for (_, circuit), backend in self._circuits.items()]
+        sizes += [size() for size in self._emulated]
         devices = {limits for backend in self._circuits.values() if (limits := backend.limits)}
         shots = self.usage.shots
         cheaper = {choice: shots - saved for choice, saved in self._savings.items()}

@@ -52,7 +52,7 @@ def parts_of(backend: Backend, circuit: Circuit, shots: int | None) -> tuple[Par
     A swap test may get an ancilla for each independent group. The parts then measure more bits than
     `circuit` does, and their parity is its outcome.
     """
-    if isinstance(circuit, Placed):
+    if isinstance(circuit, Placed) or backend.runs_blocks(circuit):
         every = range(circuit.n_qubits), range(circuit.n_columns), range(len(circuit.measured))
         return (Part(circuit, *map(tuple, every)),)
     room = backend.pack_qubits(circuit)
