@@ -13,7 +13,7 @@ from qknn_core.circuit.drawing import draw_figure, draw_text
 from qknn_core.circuit.qasm import to_qasm
 from qknn_core.errors import InputError
 from qknn_core.storage.atomic import check_writable
-from qknn_core.studies.circuits import build_circuit
+from qknn_core.studies.circuits import build_circuit, build_stage
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -26,6 +26,10 @@ def circuit(
     noise: str | None = None,
     code: str | None = None,
     row: Annotated[list[str] | None, Parameter(negative=(), allow_leading_hyphen=True)] = None,
+    search: str | None = None,
+    stage: str | None = None,
+    queries: int | None = None,
+    references: int | None = None,
     qasm: Annotated[bool, Parameter(negative=())] = False,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
 ) -> None:
@@ -45,6 +49,14 @@ def circuit(
         Show this code's encoding and recovery.
     row
         Fill in the angles from scaled features such as 0.1,0.7. Give it twice for a test.
+    search
+        Show this search's own circuit.
+    stage
+        Show only this stage of the search.
+    queries
+        The number of rows that the search's circuit holds as queries; 2 by default.
+    references
+        The number of rows that it searches among; 2 by default.
     qasm
         Print OpenQASM 3 in place of the drawing.
     output
@@ -57,7 +69,17 @@ def circuit(
     if output:
         check_writable(output)
     rows = [text.split(",") for text in row] if row else None
-    built = build_circuit(encoder, features, distance=distance, noise=noise, code=code, rows=rows)
+    if search is None:
+        if (stage, queries, references) != (None, None, None):
+            raise InputError("--stage, --queries and --references describe a search's circuit. Add --search.")
+        built = build_circuit(encoder, features, distance=distance, noise=noise, code=code, rows=rows)
+    elif distance or noise or code or rows:
+        raise InputError(
+            "--search shows a noiseless template. Leave out --distance, --noise, --code and --row."
+        )
+    else:
+        sizes = {"features": features, "queries": queries, "references": references}
+        built = build_stage(search, stage, encoder, **{name: n for name, n in sizes.items() if n is not None})
     if output and suffix in _PICTURES:
         draw_figure(built).savefig(output, dpi=150)
     else:

@@ -12,7 +12,7 @@ from qknn_core.estimators.base import NoiseArgument
 from qknn_core.estimators.index import MAX_FEATURES, check_comparable
 from qknn_core.estimators.validation import check_count
 from qknn_core.execution import Noise
-from qknn_core.interfaces import Code, Distance, Encoder, NoiseModel, Rows
+from qknn_core.interfaces import Code, Distance, Encoder, NoiseModel, Rows, Search
 from qknn_core.registry import resolve, resolve_all
 
 
@@ -53,6 +53,27 @@ def build_circuit(
     if preparation.n_columns > encoding.n_columns:
         raise InputError("Frozen errors are drawn when a model runs. Leave out the rows, or frozen=true.")
     return bound(circuit, np.asarray(chosen.angles(values))[:, : encoding.n_columns].ravel())
+
+
+def build_stage(
+    search: str | Search,
+    stage: str | None = None,
+    encoder: str | Encoder = "phase",
+    features: int = 2,
+    *,
+    queries: int = 2,
+    references: int = 2,
+) -> Circuit:
+    """One stage of a search that has circuits of its own, or without `stage` the whole of it."""
+    check_count("features", features, most=MAX_FEATURES)
+    check_count("queries", queries)
+    check_count("references", references)
+    chosen = resolve(Search, search)
+    if not (stages := chosen.stages(resolve(Encoder, encoder), features, queries, references)):
+        raise InputError(f"The {chosen.title} has no circuits of its own. Show a distance's test instead.")
+    if stage is not None and stage not in stages:
+        raise InputError(f"The {chosen.title} has the stages {', '.join(stages)}, got {stage!r}.")
+    return stages[stage or list(stages)[-1]]
 
 
 def _checked_rows(rows: ArrayLike, features: int | None, count: int) -> np.ndarray:

@@ -54,3 +54,60 @@ def test_mistakes_get_one_message(capsys, tmp_path, monkeypatch, arguments, mess
     assert main(["circuit", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.glob("a.*"))
+
+
+SEARCH = "circuit --search quantum_minimum:precision=2 --encoder angle:bits=1 --features 1"
+
+
+@pytest.mark.parametrize(
+    ("stage", "mark"),
+    [
+        ("rows", "RY(π·x0)"),
+        ("centers", "RY(π·x2)"),
+        ("preparation", "V"),
+        ("fidelity", "H"),
+        ("test", "U"),
+        ("rotation", "W†"),
+        ("reading", "G^2"),
+        ("search", "QADC†"),
+    ],
+)
+def test_each_stage_of_a_search_is_drawn_and_exported(capsys, stage, mark):
+    assert main(f"{SEARCH} --stage {stage}".split()) == 0
+    drawing = capsys.readouterr().out
+    assert f"─{mark}─" in drawing
+    assert main(f"{SEARCH} --stage {stage} --qasm".split()) == 0
+    assert f"qubit[{drawing.split(chr(10) * 2)[0].count(': ')}] q;" in capsys.readouterr().out
+
+
+def test_an_exported_stage_compares_every_pair_in_qiskit(capsys, tmp_path):
+    assert main(f"{SEARCH} --stage test --qasm".split()) == 0
+    loaded = qasm3.loads(capsys.readouterr().out).assign_parameters([0, 1, 1, 1])
+    measured = [loaded.find_bit(step.qubits[0]).index for step in loaded.data if step.name == "measure"]
+    chances = Statevector(loaded.remove_final_measurements(inplace=False)).probabilities(measured[::-1])
+    np.testing.assert_allclose(8 * chances.reshape(2, 2, 2)[..., 0] - 1, [[0.5, 0.5], [1, 1]], atol=1e-12)
+    assert main([*SEARCH.split(), "-o", str(tmp_path / "a.svg")]) == 0
+    assert "QADC" in (tmp_path / "a.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("circuit --stage rows", "Add --search"),
+        ("circuit --search exhaustive", "no circuits of its own"),
+        ("circuit --search quantum_minimum", "angle:bits=2"),
+        ("circuit --search quantum_minimum --encoder angle", "angle:bits=2"),
+        (f"{SEARCH} --stage nine", "rows, centers"),
+        (f"{SEARCH} --row 0.1", "Leave out"),
+        (f"{SEARCH} --references 1", "2 or more"),
+        (f"{SEARCH} --queries 0", "queries must be"),
+        (f"{SEARCH} --references 100000000", "too large"),
+        (
+            "circuit --search quantum_minimum:precision=10 --encoder angle:bits=8 --references 16 --qasm",
+            "Written out",
+        ),
+    ],
+)
+def test_mistakes_with_a_search_get_one_message(capsys, command, message):
+    assert main(command.split()) == 2
+    assert message in capsys.readouterr().err
