@@ -23,6 +23,7 @@ MOST_AMPLITUDES = 2**25
 _LARGEST_BASIS = 2**20  # in amplitudes; every block factorises it, so time is the limit
 _ROUNDING = 1e-13
 _MOST_GROUPS = 512
+_MOST_REMEMBERED_BITS = 12
 
 
 class _Permutation(NamedTuple):
@@ -77,7 +78,15 @@ def suits(circuit: Circuit) -> bool:
 def probabilities(circuit: Circuit, table: Floats) -> Floats:
     """The exact distribution of the measured qubits, shape (rows, 2^m)."""
     assert isinstance(circuit, BlockCircuit)
-    return np.array([_Run(circuit, row).distribution() for row in table])
+    small = len(circuit.measured) <= _MOST_REMEMBERED_BITS
+    distribution = _distribution if small else _distribution.__wrapped__
+    return np.array([distribution(circuit, tuple(row)) for row in table.tolist()])
+
+
+# An adaptive algorithm runs the same circuit and row again and again, for a shot at a time.
+@lru_cache(maxsize=1024)
+def _distribution(circuit: BlockCircuit, row: tuple[float, ...]) -> Floats:
+    return _Run(circuit, row).distribution()
 
 
 def _innermost(block: Block) -> Iterator[Block]:
@@ -104,8 +113,8 @@ def _permutation(name: str, angle: float | None) -> _Permutation | None:
 class _Run:
     """One row's state. Branch b has the bits `bits[:, b]`, and `phases[b] * coordinates[b] @ basis`."""
 
-    def __init__(self, circuit: BlockCircuit, row: Floats) -> None:
-        self.circuit, self.row = circuit, row.tolist()
+    def __init__(self, circuit: BlockCircuit, row: Sequence[float]) -> None:
+        self.circuit, self.row = circuit, row
         self.axes = {qubit: axis for axis, qubit in enumerate(vector_qubits(circuit))}
         self.bits: Array = np.zeros((circuit.n_qubits, 1), dtype=bool)
         self.phases: Complexes = np.ones(1, dtype=complex)

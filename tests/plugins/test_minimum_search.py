@@ -322,6 +322,13 @@ def test_a_plan_shows_the_real_circuit_without_unrolling_it(mode, monkeypatch):
     assert built.depth <= plan.depth <= 1.15 * built.depth
 
 
+def test_shots_are_drawn_without_unrolling(monkeypatch):
+    monkeypatch.delattr(BlockCircuit, "operations")
+    searched = model(search="quantum_minimum:mode=circuit,precision=5,effort=6", shots=101)
+    centers = np.array([[0, 0]] * 15 + [[3, 3]])
+    assert searched.fit(centers, [0] * 15 + [1]).predict([[3, 3]]) == 1
+
+
 def test_a_plan_sizes_a_memory_that_is_too_large_to_build():
     X = np.random.default_rng(0).random((5000, 30))
     plan = QKNNClassifier(1, search="quantum_minimum:precision=18").fit(X, np.arange(5000) % 2).plan(X[:1])
