@@ -163,7 +163,7 @@ class NativeBackend(StateSimulator, Differentiator):
 
     def _in_sequence(self, circuit: Circuit, shots: int | None) -> bool:
         """Whether to take shots a few qubits at a time, where that is cheaper or the only way."""
-        if self.reference or shots is None:
+        if self.reference or shots is None or self.runs_blocks(circuit):
             return False
         axes = density.schedule(circuit).peak if circuit.noisy else circuit.n_qubits
         if axes <= _NARROW or not (stages := sequential.stages(circuit)):

@@ -322,6 +322,7 @@ def test_a_plan_shows_the_real_circuit_without_unrolling_it(mode, monkeypatch):
     assert built.depth <= plan.depth <= 1.15 * built.depth
 
 
+@pytest.mark.filterwarnings("ignore:With these settings")
 def test_shots_are_drawn_without_unrolling(monkeypatch):
     monkeypatch.delattr(BlockCircuit, "operations")
     searched = model(search="quantum_minimum:mode=circuit,precision=5,effort=6", shots=101)
