@@ -2,35 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import OptimizeResult, minimize
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
-from threadpoolctl import threadpool_limits
 
 from qknn_core.circuit.arrays import Array, Floats, Indices
 from qknn_core.errors import InputError
 from qknn_core.estimators.base import NoiseArgument, QuantumEstimator, planned
 from qknn_core.estimators.class_weights import ClassWeight, class_weights
 from qknn_core.estimators.network import Network
+from qknn_core.estimators.optimizers import adam, lbfgs
 from qknn_core.estimators.scaling import fit_scaler
 from qknn_core.estimators.validation import check_count, check_flag
 from qknn_core.execution import Executor
 from qknn_core.execution.gradients import differentiate, expectations
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code
-from qknn_core.interfaces.lab import AtMost
 
 MAX_QUBITS = 12
 MAX_CLASSES = 255
 _MOST_DEFAULT_LAYERS = 32
-_LINE_SEARCH_STEPS = 20
 _SPREAD = 0.15  # the most total variance of the embedded features, in half turns squared
 _FEW_CLASSES = 4
 _READOUT_DECAY = 0.03  # large readout weights would magnify shot noise
@@ -210,50 +206,16 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         self, lab: Executor, network: Network, table: Floats, targets: Indices
     ) -> tuple[Floats, list[float]]:
         evaluate = partial(self._loss_and_gradient, lab=lab, network=network, table=table, targets=targets)
-
-        def worst_case(at_most: AtMost) -> tuple[Floats, list[float]]:
-            # Most steps evaluate once; the cap on evaluations is checked only between line searches.
-            with at_most(2 * self.max_iter + _LINE_SEARCH_STEPS + 1):
-                return self._packed(), [evaluate(self._packed())[0]]
-
-        return lab.adaptive(partial(self._minimise, evaluate), worst_case)
-
-    def _minimise(self, evaluate: Callable[[Floats], tuple[float, Floats]]) -> tuple[Floats, list[float]]:
-        losses = []
-
-        def note(intermediate_result: OptimizeResult) -> None:
-            losses.append(intermediate_result.fun)
-
-        # NumPy and SciPy each bring a pool of BLAS threads, and on matrices this small the two only fight.
-        with threadpool_limits(1, "blas"):
-            result = minimize(
-                evaluate,
-                self._packed(),
-                method="L-BFGS-B",
-                jac=True,
-                callback=note,
-                options={
-                    "maxiter": self.max_iter,
-                    "maxfun": 2 * self.max_iter,
-                    "maxls": _LINE_SEARCH_STEPS,
-                    "ftol": 1e-5,
-                },
-            )
-        return result.x, losses or [result.fun]
+        return lbfgs(lab, evaluate, self._packed(), self.max_iter, 1e-5)
 
     def _train_with_shots(
         self, lab: Executor, network: Network, table: Floats, targets: Indices
     ) -> tuple[Floats, list[float]]:
-        parameters, losses = self._packed(), []
-        mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
-        for step in range(1, self.max_iter + 1):
+        def evaluate(parameters: Floats) -> tuple[float, Floats]:
             batch = lab.rng.choice(len(table), min(self.batch_size, len(table)), replace=False)
-            loss, gradient = self._loss_and_gradient(parameters, lab, network, table[batch], targets[batch])
-            losses.append(loss)
-            mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
-            direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-            parameters = parameters - self.learning_rate * (1 - (step - 1) / self.max_iter) * direction
-        return parameters, losses
+            return self._loss_and_gradient(parameters, lab, network, table[batch], targets[batch])
+
+        return adam(evaluate, self._packed(), self.max_iter, self.learning_rate)
 
     def _check_parameters(self) -> None:
         check_count("n_layers", self.n_layers, optional=True, most=100)
