@@ -13,7 +13,7 @@ from qknn_core.circuit.preparation import StatePreparation
 from qknn_core.errors import TooWideError
 from qknn_core.interfaces import Neighbors, States, StateSimulator, outcome_probabilities, sample_bits
 from qknn_core.interfaces.backend import DRAWN, TaskSize
-from qknn_core.interfaces.gradients import Differentiator, LossSlopes
+from qknn_core.interfaces.gradients import Differentiator, LossSlopes, PullBack
 from qknn_core.numerics.states import BlockStates
 from qknn_native import (
     adjoint,
@@ -21,6 +21,7 @@ from qknn_native import (
     chain,
     density,
     euclidean,
+    fidelity_adjoint,
     fusion,
     noisy_chain,
     plain,
@@ -154,6 +155,15 @@ class NativeBackend(StateSimulator, Differentiator):
         self, circuit: Circuit, table: Floats, weights: Floats, values: Floats, slopes: LossSlopes
     ) -> tuple[Floats, Floats] | None:
         return None if self.reference else adjoint.differentiate(circuit, table, weights, values, slopes)
+
+    def fidelity_capacity(self, circuit: Circuit) -> int:
+        return 0 if self.reference else fidelity_adjoint.capacity(circuit)
+
+    def fidelity_adjoint(self, circuit: Circuit, table: Floats) -> tuple[Floats, PullBack]:
+        return fidelity_adjoint.differentiate(circuit, table)
+
+    def turn_rates(self, circuit: Circuit) -> Floats | None:
+        return None if self.reference else fidelity_adjoint.turn_rates(circuit)
 
     def nearest_points(self, queries: Floats, references: Floats, k: int, threads: int) -> Neighbors | None:
         return euclidean.nearest(queries, references, k, threads, may_compile=not self.reference)

@@ -29,6 +29,7 @@ class SwapTest(MeasuredDistance):
     """
 
     name = "swap_test"
+    infidelity = True
     squared = True
     purity_correction: bool = False
 
@@ -67,6 +68,7 @@ class Inversion(MeasuredDistance):
     """
 
     name = "inversion"
+    infidelity = True
     squared = True
 
     def circuit(self, rows: Rows) -> Circuit:

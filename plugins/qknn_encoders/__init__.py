@@ -2,6 +2,7 @@
 
 from qknn_core.interfaces import Encoder
 from qknn_core.registry import hookimpl
+from qknn_encoders.cosets import CosetsEncoder
 from qknn_encoders.entangling import IQPEncoder, IsingXYEncoder, ZZEncoder
 from qknn_encoders.registers import AmplitudeEncoder, BasisEncoder, StateEncoder
 from qknn_encoders.rotations import AngleEncoder, PhaseEncoder
@@ -10,6 +11,7 @@ __all__ = [
     "AmplitudeEncoder",
     "AngleEncoder",
     "BasisEncoder",
+    "CosetsEncoder",
     "IQPEncoder",
     "IsingXYEncoder",
     "PhaseEncoder",
@@ -28,5 +30,6 @@ def qknn_encoders() -> list[type[Encoder]]:
         BasisEncoder,
         ZZEncoder,
         IQPEncoder,
+        CosetsEncoder,
         StateEncoder,
     ]

@@ -13,6 +13,7 @@ import numpy as np
 from qknn_core.circuit import Circuit, Slot, gate
 from qknn_core.circuit.arrays import Floats
 from qknn_core.errors import InputError
+from qknn_core.interfaces import Comparison
 from qknn_encoders.rotations import PhaseEncoder
 from qknn_encoders.spans import Span, SpanEncoder
 
@@ -140,3 +141,7 @@ class IQPEncoder(_DiagonalLayers):
     def _layer_angles(self, X: Floats, span: float) -> Floats:
         values = span * (X - 0.5)
         return np.hstack([values, _products(values, self.entanglement)])
+
+    def widen(self, comparison: Comparison) -> float:
+        # Values are centred on 1/2, so a smaller scale does not undo a wider span.
+        return 1.0

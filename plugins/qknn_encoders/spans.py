@@ -37,6 +37,10 @@ _FEWEST_NEIGHBORS = 5
 _STEPS_PER_HALVING = 8
 
 
+def _aim(n_neighbors: int | None) -> _Aim:
+    return _KERNEL if n_neighbors is None else _NEIGHBORS
+
+
 class SpanEncoder(Encoder):
     """An encoder whose angles grow with `span`, which "auto" fits to the data."""
 
@@ -65,6 +69,12 @@ class SpanEncoder(Encoder):
         else:
             self.span_ = _QUBITWISE_ARC_SHARE * self.arc
 
+    def widen(self, comparison: Comparison) -> float:
+        if self.remedy(comparison) is not None or not comparison.whole_state:
+            return 1.0
+        fitted, self.span_ = self.span_, _aim(comparison.n_neighbors).arc_share * self.arc
+        return self.span_ / fitted
+
     def remedy(self, comparison: Comparison) -> str | None:
         if not comparison.scaled:
             return "Use scaler='minmax' and no span, so that the span is fitted to the data"
@@ -81,7 +91,7 @@ class SpanEncoder(Encoder):
 
     def _widest_span(self, X: Floats, n_neighbors: int | None) -> float:
         """For small angles -log F is a quarter of the summed squared differences, so nothing is simulated."""
-        aim = _KERNEL if n_neighbors is None else _NEIGHBORS
+        aim = _aim(n_neighbors)
         rows, partners = probe_pairs(X, n_neighbors and max(n_neighbors, _FEWEST_NEIGHBORS))
         span = widest = aim.arc_share * self.arc
         steps = 0

@@ -24,7 +24,9 @@ class ModelOptions:
     neighbors
         How many neighbours vote (5).
     weights
-        Equal votes (uniform), or votes of one over the distance.
+        Equal votes (uniform), or votes of one over the distance, or of a power of the fidelity.
+    learn
+        Train a scale for each feature, and any weights that the encoder declares.
     encoder
         How a row becomes a state (phase): a name, or an OpenQASM 3 file such as map.qasm.
     distance
@@ -55,7 +57,8 @@ class ModelOptions:
 
     model: Literal["qknn", "qgbknn", "qnn"] = "qknn"
     neighbors: Annotated[int | None, Parameter(alias="-k")] = None
-    weights: Literal["uniform", "distance"] | None = None
+    weights: Literal["uniform", "distance", "fidelity"] | None = None
+    learn: Annotated[bool | None, Parameter(negative="")] = None
     encoder: str | None = None
     distance: str | None = None
     search: str | None = None

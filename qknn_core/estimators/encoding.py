@@ -23,9 +23,13 @@ def fit_encoding(
     feature_range = None if encoder.takes_states else fit_scaler(scaler, X)
     scaled = X.copy() if feature_range is None else feature_range.scale(X)
     distance.fit(scaled)
-    whole_state = distance.whole_state or n_neighbors is None
-    comparison = Comparison(n_neighbors, scaled=feature_range is not None, whole_state=whole_state)
+    comparison = comparison_of(distance, n_neighbors, feature_range)
     encoder.fit(scaled, comparison)
-    if whole_state:
+    if comparison.whole_state:
         warn_if_unresolved(encoder, scaled, comparison, shots)
     return feature_range and feature_range.with_margin(encoder.margin(comparison)), scaled
+
+
+def comparison_of(distance: Distance, n_neighbors: int | None, scaling: FeatureRange | None) -> Comparison:
+    """What an encoder is told of how its rows will be compared."""
+    return Comparison(n_neighbors, scaling is not None, distance.whole_state or n_neighbors is None)

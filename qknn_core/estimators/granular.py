@@ -22,6 +22,7 @@ from qknn_core.estimators.ball_votes import (
 from qknn_core.estimators.base import NoiseArgument, planned
 from qknn_core.estimators.class_weights import ClassWeight, class_weights, reweighted
 from qknn_core.estimators.indexed import IndexedEstimator
+from qknn_core.estimators.learning.objectives import Targets
 from qknn_core.estimators.state_rows import real_coordinates
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import (
@@ -59,6 +60,7 @@ class BallsEstimator(IndexedEstimator):
         noise: NoiseArgument = None,
         code: str | Code | None = None,
         scaler: str | None = "minmax",
+        learn: bool = False,
         budget: int | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -72,6 +74,7 @@ class BallsEstimator(IndexedEstimator):
         self.noise = noise
         self.code = code
         self.scaler = scaler
+        self.learn = learn
         self.budget = budget
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -81,7 +84,7 @@ class BallsEstimator(IndexedEstimator):
         """Split the training rows into balls, and encode their centres."""
         splitter, search = resolve(Splitter, self.splitter), resolve(Search, self.search)
         given, classes = self._labelled(X, y)
-        index, scaled = self._empty_index(given, 1)
+        index, scaled = self._empty_index(given, 1, Targets.of_classes(classes))
         lab = index.lab(self.run_config(), "fit", scaled)
         rows = index.encode(lab, scaled)
 
@@ -116,7 +119,8 @@ class BallsEstimator(IndexedEstimator):
         if centers.ndim == 1:
             self.centers_, centers = given[centers], points[centers]
         else:
-            self.centers_ = as_rows(centers) if self.range_ is None else self.range_.unscale(centers)
+            unlearned = as_rows(centers) if self.scales_ is None else centers / self.scales_
+            self.centers_ = unlearned if self.range_ is None else self.range_.unscale(unlearned)
         self.radii_ = np.bincount(self.labels_, _offsets(points, centers, self.labels_)) / self.sizes_
         return self
 
@@ -168,7 +172,7 @@ class GranularBalls(BallsEstimator):
     ----------
     splitter : plugin, default="adaptive"
         How centres are placed: "adaptive", "iterative" or "fixed", with any options.
-    encoder, distance, search, backend, shots, noise, code, scaler, budget, random_state, n_jobs
+    encoder, distance, search, backend, shots, noise, code, scaler, learn, budget, random_state, n_jobs
         As for `QKNNClassifier`. They decide how the splitter finds nearest centres.
 
     Attributes
@@ -227,6 +231,7 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):
         noise: NoiseArgument = None,
         code: str | Code | None = None,
         scaler: str | None = "minmax",
+        learn: bool = False,
         budget: int | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -241,6 +246,7 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):
             noise=noise,
             code=code,
             scaler=scaler,
+            learn=learn,
             budget=budget,
             random_state=random_state,
             n_jobs=n_jobs,

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Floats, Indices
 from qknn_core.circuit.structure import without_fixed_tail
 from qknn_core.errors import InputError, PluginError, TooWideError
@@ -95,15 +96,7 @@ class NeighborIndex:
     def encode(self, lab: Executor, X: Floats, kernel: bool = False) -> Rows:
         """Encode rows, and take the measurements that the distance keeps of each."""
         features = self.distance.transform(X)
-        angles, width = np.asarray(self.encoder.angles(features), dtype=float), self._encoding.n_columns
-        if angles.ndim != 2 or len(angles) != len(features) or angles.shape[1] < width:
-            raise PluginError(
-                f"{type(self.encoder).__name__}.angles returned shape {angles.shape}, "
-                f"but its circuit needs {(len(features), width)}."
-            )
-        if angles is not X and not np.isfinite(angles).all():
-            raise InputError(f"The {self.encoder.title} gave NaN or infinite angles. Use scaler='minmax'.")
-        table = angles[:, :width]
+        table = angles_of(self.encoder, self._encoding, features)
         if self._preparation.frozen:
             table = self._preparation.table(table, lab.rng)
         rows = self._rows(features, table)
@@ -196,6 +189,19 @@ def fidelities_of(distance: Distance, pairs: Pairs) -> Floats:
         matrix[done : done + len(block.queries)] = distance.fidelities(block)
         done += len(block.queries)
     return matrix
+
+
+def angles_of(encoder: Encoder, circuit: Circuit, X: Floats) -> Floats:
+    """The encoder's table for these rows, checked against its circuit."""
+    angles, width = np.asarray(encoder.angles(X), dtype=float), circuit.n_columns
+    if angles.ndim != 2 or len(angles) != len(X) or angles.shape[1] < width:
+        raise PluginError(
+            f"{type(encoder).__name__}.angles returned shape {angles.shape}, "
+            f"but its circuit needs {(len(X), width)}."
+        )
+    if angles is not X and not np.isfinite(angles).all():
+        raise InputError(f"The {encoder.title} gave NaN or infinite angles. Use scaler='minmax'.")
+    return angles[:, :width]
 
 
 def check_comparable(encoder: Encoder, distance: Distance, n_features: int = 1) -> None:

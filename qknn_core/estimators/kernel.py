@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,9 @@ from qknn_core.errors import InputError
 from qknn_core.estimators.base import NoiseArgument, planned
 from qknn_core.estimators.index import fidelities_of
 from qknn_core.estimators.indexed import IndexedEstimator
+from qknn_core.estimators.learning.objectives import Targets
 from qknn_core.estimators.resolution import ResolutionWarning
-from qknn_core.estimators.validation import check_choice, validated
+from qknn_core.estimators.validation import check_choice, densified, validated
 from qknn_core.execution.accounting.plan import DryRun
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code, Distance, Encoder, Pairs, Rows
@@ -34,17 +35,17 @@ class KernelEstimator(IndexedEstimator):
     mitigation: str | None
     diagonal_: Floats | None
 
-    def _fit_rows(self, X: Floats) -> None:
+    def _fit_rows(self, X: Floats, targets: Targets | None) -> None:
         """Encode the training rows."""
         check_choice("repair", self.repair, "clip", None)
         check_choice("mitigation", self.mitigation, "depolarizing", None)
-        index, scaled = self._empty_index(X, None)
+        index, scaled = self._empty_index(X, None, targets)
         self.index_, self.diagonal_ = index.fit(self.run_config(), scaled, kernel=True), None
 
-    def _fit_matrix(self, X: Floats) -> Floats:
+    def _fit_matrix(self, X: Floats, targets: Targets | None) -> Floats:
         """Encode the training rows, and measure their symmetric matrix."""
         _check_size(len(X), len(X))
-        self._fit_rows(X)
+        self._fit_rows(X, targets)
         matrix = self._matrix(self.index_.rows) if self.shots is None else self._sampled_gram_matrix()
         if self.shots is None and self.noise_.models:
             _symmetrise(matrix)
@@ -108,6 +109,8 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEst
 
     Parameters
     ----------
+    learn : bool, default=False
+        Whether `fit` aligns the kernel with `y`, by a scale for each feature and the encoder's weights.
     repair : "clip" or None, default=None
         "clip" replaces the training matrix from `fit_transform` with the nearest positive semi-definite
         one, by setting its negative eigenvalues to zero.
@@ -133,6 +136,7 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEst
         noise: NoiseArgument = None,
         code: str | Code | None = None,
         scaler: str | None = "minmax",
+        learn: bool = False,
         repair: str | None = None,
         mitigation: str | None = None,
         budget: int | None = None,
@@ -146,6 +150,7 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEst
         self.noise = noise
         self.code = code
         self.scaler = scaler
+        self.learn = learn
         self.repair = repair
         self.mitigation = mitigation
         self.budget = budget
@@ -154,8 +159,8 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEst
 
     @planned
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Encode the training rows."""
-        self._fit_rows(validated(self, X))
+        """Encode the training rows. Only `learn` needs `y`."""
+        self._fit_rows(*self._training_data(X, y))
         if self.mitigation:
             rows = self.index_.rows
             lab = self.index_.lab(self.run_config(), "diagonal", rows.table)
@@ -170,7 +175,18 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEst
     @planned
     def fit_transform(self, X: ArrayLike, y: object = None) -> Floats:
         """The symmetric training matrix. With shots, a pair is measured once, not once in each order."""
-        return self._fit_matrix(validated(self, X))
+        return self._fit_matrix(*self._training_data(X, y))
+
+    def _training_data(self, X: ArrayLike, y: object) -> tuple[Floats, Targets | None]:
+        if not self.learn:
+            return validated(self, X), None
+        rows, values = validated(self, X, y, multi_output=True)
+        return rows, Targets.of(densified(values))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = bool(self.learn)
+        return tags
 
     @property
     def _n_features_out(self) -> int:

@@ -16,6 +16,9 @@ from qknn_core.estimators.alternatives import offer_alternatives
 from qknn_core.estimators.base import NoiseArgument, numbered_classes, planned
 from qknn_core.estimators.class_weights import ClassWeight, class_weights, reweighted
 from qknn_core.estimators.indexed import IndexedEstimator
+from qknn_core.estimators.learning.objectives import Targets
+from qknn_core.estimators.learning.small_angles import voting_power
+from qknn_core.estimators.learning.training import Learned
 from qknn_core.estimators.validation import check_choice, check_count, densified, validated
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code, Distance, Encoder, Neighbors, Search
@@ -23,6 +26,7 @@ from qknn_core.registry import resolve
 
 Weights = str | Callable[[Floats], ArrayLike]
 
+WEIGHTS = ("uniform", "distance", "fidelity")
 _VOTES_PER_BLOCK = 2**20
 
 
@@ -56,9 +60,9 @@ class NeighborSearch(IndexedEstimator):
         self._check_fitted()
         return self._among_training_rows(k) if X is None else self._nearest(X, k)
 
-    def _store(self, X: Floats) -> None:
+    def _store(self, X: Floats, targets: Targets | None = None) -> None:
         resolve(Search, self.search)
-        index, scaled = self._empty_index(X, self.n_neighbors)
+        index, scaled = self._empty_index(X, self.n_neighbors, targets)
         self.index_, self.n_samples_fit_ = index.fit(self.run_config(), scaled), len(X)
 
     @planned
@@ -80,6 +84,8 @@ class NeighborSearch(IndexedEstimator):
 class NeighborsEstimator(NeighborSearch):
     """What the classifier and the regressor share: neighbours with weights."""
 
+    power_: float | None
+
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -93,6 +99,7 @@ class NeighborsEstimator(NeighborSearch):
         noise: NoiseArgument = None,
         code: str | Code | None = None,
         scaler: str | None = "minmax",
+        learn: bool = False,
         budget: int | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -107,25 +114,47 @@ class NeighborsEstimator(NeighborSearch):
         self.noise = noise
         self.code = code
         self.scaler = scaler
+        self.learn = learn
         self.budget = budget
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _store(self, X: Floats) -> None:
-        self._check_weights()
+    def _store(self, X: Floats, targets: Targets | None = None) -> None:
+        self._check_weights(resolve(Distance, self.distance))
         _check_k(self.n_neighbors, len(X))
-        super()._store(X)
+        self.power_ = None
+        super()._store(X, targets)
+        if self.weights == "fidelity":
+            self.power_ = self._power()
 
-    def _check_weights(self) -> None:
+    def _learn(self, scaled: Floats, targets: Targets, n_neighbors: int | None) -> Learned:
+        learned = super()._learn(scaled, targets, n_neighbors)
+        self.power_ = learned.power
+        return learned
+
+    def _check_weights(self, distance: Distance) -> None:
         if not callable(self.weights):
-            check_choice("weights", self.weights, "uniform", "distance")
+            check_choice("weights", self.weights, *WEIGHTS)
+        if self.weights == "fidelity" and not distance.infidelity:
+            raise InputError(
+                f"weights='fidelity' needs each neighbour's fidelity, which the {distance.title} does not "
+                "rank by. Use distance 'swap_test' or 'inversion', or weights='distance'."
+            )
+
+    def _power(self) -> float:
+        """`power_`, which a model lacks if it was fitted with other weights."""
+        return self.power_ or voting_power(self.index_.rows.encoding, self.index_.rows.table)
 
     def _weighted_neighbors(self, X: ArrayLike | None) -> tuple[Indices, Floats]:
         """Each row's neighbours and their weights, which are not yet normalised."""
-        self._check_weights()
+        self._check_fitted()
+        self._check_weights(self.distance_)
         distances, indices = self._neighbors(X, self.n_neighbors)
         if self.weights == "uniform":
             return indices, np.ones(distances.shape)
+        if self.weights == "fidelity":
+            fidelities = (1 - distances).clip(1 / self.shots if self.shots else 1e-16)
+            return indices, (fidelities / fidelities.max(axis=1, keepdims=True)) ** self._power()
         # Shots cannot resolve a distance below 1 / shots. An exact zero outweighs every other neighbour.
         if callable(self.weights):
             return indices, _weights_from(self.weights, distances.clip(1 / self.shots if self.shots else 0))
@@ -177,9 +206,9 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
     Parameters
     ----------
     n_neighbors : int, default=5
-    weights : {"uniform", "distance"} or callable, default="uniform"
-        With "distance", a neighbour's vote is one over its distance. A callable turns an array of distances
-        into one of weights.
+    weights : {"uniform", "distance", "fidelity"} or callable, default="uniform"
+        With "distance", a neighbour's vote is one over its distance, and with "fidelity" its fidelity to
+        the power `power_`. A callable turns an array of distances into one of weights.
     class_weight : dict, "balanced" or None, default=None
         Multiplies each class's votes; "balanced" by one over its share of the training rows. For several
         target columns, it may be a list with one for each.
@@ -193,6 +222,8 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
         An error-correcting code around the noise that follows encoding.
     scaler : "minmax" or None, default="minmax"
         "minmax" learns each feature's range in `fit` and clips later rows to it.
+    learn : bool, default=False
+        Whether `fit` trains a scale for each feature, and any weights that the encoder declares.
     budget : int or None, default=None
         The most shots that this model and its clones may spend together. A billable device needs one.
     random_state : int, Generator, RandomState or None, default=None
@@ -205,6 +236,10 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,), or a list with one for each of several target columns
     encoder_, distance_ : the plugins in use
+    scales_ : ndarray of shape (n_features,), or None without `learn`
+        What each scaled feature is multiplied by; none is above 1.
+    power_ : float or None
+        The power of the fidelity in a vote: trained, or else set from how far apart the rows lie.
     index_ : NeighborIndex
         The encoded training rows.
     n_samples_fit_, n_features_in_, feature_names_in_ : as in scikit-learn
@@ -231,6 +266,7 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
         noise: NoiseArgument = None,
         code: str | Code | None = None,
         scaler: str | None = "minmax",
+        learn: bool = False,
         budget: int | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -246,6 +282,7 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
             noise=noise,
             code=code,
             scaler=scaler,
+            learn=learn,
             budget=budget,
             random_state=random_state,
             n_jobs=n_jobs,
@@ -263,7 +300,7 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
         else:
             rows, self.targets_ = self._labelled(X, labels)
         self._ballots()
-        self._store(rows)
+        self._store(rows, Targets.of_classes(self.targets_))
         return self
 
     def predict_proba(self, X: ArrayLike | None) -> Any:
@@ -337,7 +374,7 @@ class QKNNRegressor(RegressorMixin, NeighborsEstimator):
         """Encode the training rows, and keep their targets."""
         rows, targets = validated(self, X, y, multi_output=True, y_numeric=True)
         self.targets_ = np.array(targets, dtype=float)
-        self._store(rows)
+        self._store(rows, Targets.of_quantities(self.targets_) if self.learn else None)
         return self
 
     def predict(self, X: ArrayLike | None) -> Floats:

@@ -20,7 +20,10 @@ from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.errors import InputError
 from qknn_core.estimators.base import NoiseArgument, planned
 from qknn_core.estimators.class_weights import ClassWeight, class_weights
+from qknn_core.estimators.index import NeighborIndex
 from qknn_core.estimators.kernel import KernelEstimator
+from qknn_core.estimators.learning.objectives import Targets
+from qknn_core.estimators.learning.training import Learned
 from qknn_core.estimators.validation import check_flag
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code, Distance, Encoder
@@ -29,6 +32,11 @@ from qknn_core.interfaces import Backend, Code, Distance, Encoder
 _PENALTIES = (1.0, 10.0, 100.0, 0.1, 1000.0)
 _FOLDS = 5
 _ROWS_VALIDATED = 2000
+# A learned kernel is narrowed by a whole power, which wraps no angle, and widened by shrinking its scales.
+_POWERS = (1, 2, 4, 8, 16, 64)
+_POWERS_WITH_SHOTS = _POWERS[:4]
+_SHRINKS = (1, 0.7, 0.5, 0.25, 0.125)
+_ROWS_FOR_WIDTH = 512
 _PAIRS_AT_ONCE = 2**24
 
 
@@ -104,6 +112,8 @@ class QSVC(ClassifierMixin, KernelEstimator):
     ----------
     C_ : float
         The penalty in use.
+    power_ : int
+        The kernel is the fidelity to this power: 1, unless `learn` chose another by cross-validation.
     support_, n_support_, dual_coef_, intercept_ : as in scikit-learn's `SVC`
     sharpness_ : float or None
         What `predict_proba` multiplies margins by.
@@ -131,6 +141,7 @@ class QSVC(ClassifierMixin, KernelEstimator):
         noise: NoiseArgument = None,
         code: str | Code | None = None,
         scaler: str | None = "minmax",
+        learn: bool = False,
         repair: str | None = None,
         mitigation: str | None = None,
         budget: int | None = None,
@@ -147,6 +158,7 @@ class QSVC(ClassifierMixin, KernelEstimator):
         self.noise = noise
         self.code = code
         self.scaler = scaler
+        self.learn = learn
         self.repair = repair
         self.mitigation = mitigation
         self.budget = budget
@@ -162,12 +174,16 @@ class QSVC(ClassifierMixin, KernelEstimator):
         if len(self.classes_) < 2:
             raise InputError("Got 1 class, and QSVC needs at least two. Fit on rows of several classes.")
         weights = class_weights(self.class_weight, self.classes_, np.bincount(targets))
-        matrix = self._fit_matrix(rows)
+        self.power_ = 1
+        matrix = self._fit_matrix(rows, Targets.of_classes(targets))
         self.C_, self.sharpness_ = penalties[0], 1.0 if self.probability else None
         if self._fitted_in_plan:
             solution = _with_every_row(targets)
         else:
-            self._tune(matrix, targets, weights, penalties)
+            if self.learn and self.shots is not None:
+                chosen = _folds(targets, _ROWS_FOR_WIDTH)[0]
+                self.power_, _ = self._best_power(matrix[np.ix_(chosen, chosen)], targets, _POWERS_WITH_SHOTS)
+            self._tune(matrix := _raised(matrix, self.power_), targets, weights, penalties)
             solution = Solution.of(matrix, targets, weights, self.C_)
         self.support_, self.n_support_, self.dual_coef_, self.intercept_ = solution
         self.index_ = self.index_.only(self.support_)
@@ -202,13 +218,45 @@ class QSVC(ClassifierMixin, KernelEstimator):
 
         def compare(_: object = None) -> None:
             for piece in slices(len(queries), _PAIRS_AT_ONCE // len(self.index_)):
-                found[:, piece] = solution.standings(self._matrix(queries[piece]))
+                found[:, piece] = solution.standings(_raised(self._matrix(queries[piece]), self.power_))
 
         if self._fitted_in_plan:  # which rows are kept depends on results
             self.index_.lab(config, "predict", queries).adaptive(compare, compare)
         else:
             compare()
         return Standings(*found)
+
+    def _learn(self, scaled: Floats, targets: Targets, n_neighbors: int | None) -> Learned:
+        """Alignment misjudges the width that suits margins, so without shots that is cross-validated."""
+        learned, classes = super()._learn(scaled, targets, n_neighbors), targets.values[:, 0]
+        if self.shots is not None:
+            return learned
+        chosen, config, trials = _folds(classes, _ROWS_FOR_WIDTH)[0], self.run_config(), []
+        for shrink in _SHRINKS:
+            index = NeighborIndex(self.encoder_, self.distance_, scaled.shape[1], self.noise_)
+            index.fit(config, scaled[chosen] * (learned.scales * shrink), kernel=True)
+            matrix = np.empty((len(chosen), len(chosen)))
+            for cut, block in index.fidelities(config, index.rows):
+                matrix[cut] = block
+            powers = _POWERS if shrink == 1 else _POWERS[:1]
+            trials.append(self._best_power(matrix, classes, powers))
+        best = int(np.argmax([score for _, score in trials]))
+        self.power_ = trials[best][0]
+        return Learned(learned.scales * _SHRINKS[best], self.power_)
+
+    def _best_power(self, matrix: Floats, targets: Indices, powers: Sequence[int]) -> tuple[int, float]:
+        """The power of a sample's matrix that gives the best margins under any penalty, and its score."""
+        chosen, folds = _folds(targets, _ROWS_FOR_WIDTH)
+        if self._fitted_in_plan or folds.max() < 0:
+            return 1, 0.0
+        weights, own = class_weights(self.class_weight, self.classes_, np.bincount(targets)), targets[chosen]
+        truth, scores = own[folds >= 0], dict[int, float]()
+        for power in powers:
+            held_out = partial(_held_out, _raised(matrix, power), own, weights, np.arange(len(own)), folds)
+            scores[power] = max(
+                float(weights[truth] @ _soft_hits(held_out(C), truth)) for C in _penalties(self.C)
+            )
+        return max(scores.items(), key=lambda item: item[1])
 
     def _tune(self, matrix: Floats, targets: Indices, weights: Floats, penalties: list[float]) -> None:
         """Set `C_` and `sharpness_` by cross-validation."""
@@ -217,7 +265,10 @@ class QSVC(ClassifierMixin, KernelEstimator):
             return
         held_out = partial(_held_out, matrix, targets, weights, chosen, folds)
         trials, truth = [held_out(penalty) for penalty in penalties], targets[chosen[folds >= 0]]
-        hits = [weights[truth] @ (evidence.argmax(axis=1) == truth) for evidence in trials]
+        hits = [
+            weights[truth] @ (_soft_hits(evidence, truth) if self.learn else evidence.argmax(axis=1) == truth)
+            for evidence in trials
+        ]
         best = int(np.isclose(hits, max(hits), rtol=1e-12, atol=0).argmax())
         self.C_ = penalties[best]
         if self.probability:
@@ -241,12 +292,12 @@ def _with_every_row(targets: Indices) -> Solution:
     return Solution(np.argsort(targets), counts, np.zeros((rivals, len(targets))), intercept)
 
 
-def _folds(targets: Indices) -> tuple[Indices, Indices]:
+def _folds(targets: Indices, most_rows: int = _ROWS_VALIDATED) -> tuple[Indices, Indices]:
     """A stratified sample of the rows, and each one's fold. A class's only row has -1, and always trains."""
     counts, shuffled = np.bincount(targets), np.random.default_rng(0).permutation(len(targets))
     order = shuffled[np.argsort(targets[shuffled], kind="stable")]
     ranks, sizes = np.arange(len(order)) - (counts.cumsum() - counts).repeat(counts), counts.repeat(counts)
-    kept = ranks < np.maximum(_FOLDS, sizes * _ROWS_VALIDATED / len(targets))
+    kept = ranks < np.maximum(_FOLDS, sizes * most_rows / len(targets))
     return order[kept], np.where(sizes[kept] > 1, np.arange(kept.sum()) % _FOLDS, -1)
 
 
@@ -260,6 +311,17 @@ def _held_out(
         solution = Solution.of(matrix[np.ix_(train, train)], targets[train], weights, penalty)
         evidence[folds == fold] = solution.standings(matrix[np.ix_(test, train[solution.support])]).evidence()
     return evidence[folds >= 0]
+
+
+def _soft_hits(evidence: Floats, truth: Indices) -> Floats:
+    """From -1 to 1 with each row's margin. Accuracy is too noisy to choose among many settings."""
+    hits: Floats = np.tanh(evidence[np.arange(len(truth)), truth])
+    return hits
+
+
+def _raised(fidelities: Floats, power: int) -> Floats:
+    """The fidelities of `power` copies of each state, which are a kernel too."""
+    return fidelities if power == 1 else fidelities.clip(-1, 1) ** power
 
 
 def _sharpness(evidence: Floats, truth: Indices, weights: Floats) -> float:

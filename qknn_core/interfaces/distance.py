@@ -80,6 +80,8 @@ class Distance(Plugin):
     """False if it adds up over qubits, so that one orthogonal qubit cannot hide all the others."""
     squared: ClassVar[bool] = False
     """Whether estimates are squared lengths, as 1 - fidelity is, so that only their root is a metric."""
+    infidelity: ClassVar[bool] = False
+    """Whether an estimate is 1 - fidelity, so that neighbours can vote with their fidelities."""
     surveys_for_kernel: ClassVar[bool] = True
     """False if `fidelities` needs nothing from `survey`, so that a kernel does not pay for it."""
 

@@ -66,6 +66,13 @@ class Encoder(Plugin):
         `circuit` and `angles` must work without it too, for drawings and checks.
         """
 
+    def widen(self, comparison: Comparison) -> float:
+        """Before `learn=True` trains, widen the fitted angles as far as is safe, and return the factor.
+
+        Scales never pass 1, so they start at one over this factor, which is their room to grow.
+        """
+        return 1.0
+
     def margin(self, comparison: Comparison) -> float:
         """How far below 0 and above 1 a later row may reach after scaling. It is asked after `fit`."""
         return 0.0

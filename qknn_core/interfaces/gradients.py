@@ -11,6 +11,8 @@ from qknn_core.interfaces.backend import Backend
 
 LossSlopes = Callable[[slice, Floats], Floats]
 """Given some rows and their expectations, the derivative of the loss with respect to each of those."""
+PullBack = Callable[[Floats], Floats]
+"""Turns a loss's derivative with respect to each fidelity into that for each angle of the table."""
 
 
 class Differentiator(Backend):
@@ -25,3 +27,15 @@ class Differentiator(Backend):
         Columns past the end of `table` read `weights`, which all rows share. `values` holds each observable's
         value on every outcome, shape (2^n, observables).
         """
+
+    def fidelity_capacity(self, circuit: Circuit) -> int:
+        """The most rows that `fidelity_adjoint` should be given, or 0 if it cannot take this circuit."""
+        return 0
+
+    def fidelity_adjoint(self, circuit: Circuit, table: Floats) -> tuple[Floats, PullBack]:
+        """The exact fidelity of every pair of rows, and the backward pass."""
+        raise NotImplementedError
+
+    def turn_rates(self, circuit: Circuit) -> Floats | None:
+        """If each column just turns a qubit of its own along a great circle, the angle for a unit of each."""
+        return None

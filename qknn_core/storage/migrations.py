@@ -105,6 +105,12 @@ def _leave_unmitigated(entry: Entry, _: Unpacker) -> None:
         entry["fitted"]["diagonal"] = None
 
 
+def _leave_unlearned(entry: Entry, _: Unpacker) -> None:
+    """In format 1 no scale was trained, and no vote had a power."""
+    if "encoder" in entry.get("fitted", {}):
+        entry["fitted"].update(scales=None, power=None)
+
+
 # The steps that lift each format to the next, in the order in which they run.
 _STEPS: dict[int, list[Callable[[Entry, Unpacker], None]]] = {
     1: [
@@ -115,6 +121,7 @@ _STEPS: dict[int, list[Callable[[Entry, Unpacker], None]]] = {
         _clip_plainly,
         _state_span,
         _leave_unmitigated,
+        _leave_unlearned,
     ],
 }
 VERSION = max(_STEPS) + 1

@@ -42,6 +42,9 @@ def _quantum(model: Any) -> None:
 def _indexed(model: Any) -> None:
     """Compiled code trusts these shapes, so they are checked first."""
     _quantum(model)
+    scales = model.scales_
+    require(scales is None or (scales.shape == (model.n_features_in_,) and (scales > 0).all()), "the scales")
+    require(getattr(model, "power_", None) is None or 0 < model.power_ < np.inf, "the powers")
     index = NeighborIndex(model.encoder_, model.distance_, model.n_features_in_, model.noise_)
     model.index_ = index.restore(*vars(model).pop("rows_"))
 
@@ -67,6 +70,7 @@ def _kernel(model: Any) -> None:
 def _support_vectors(model: Any) -> None:
     _kernel(model)
     n_classes, counts = len(model.classes_), model.n_support_
+    require(type(model.power_) is int, "the powers")
     require(counts.shape == (n_classes,) and counts.sum() == len(model.index_), "the counts")
     require(model.dual_coef_.shape == (n_classes - 1, len(model.index_)), "the coefficients")
     require(model.intercept_.shape == (n_classes * (n_classes - 1) // 2,), "the intercepts")
@@ -89,18 +93,18 @@ def _network(model: Any) -> None:
 
 
 _QUANTUM = "seed range noise"
-_INDEXED = f"{_QUANTUM} encoder distance rows"
+_INDEXED = f"{_QUANTUM} encoder distance scales rows"
 _BALLS = f"{_INDEXED} classes counts centers radii labels ball_classes softness"
 
 SCHEMAS = {
-    "qknn_classifier": Schema("neighbors", "QKNNClassifier", f"{_INDEXED} targets classes", _neighbors),
-    "qknn_regressor": Schema("neighbors", "QKNNRegressor", f"{_INDEXED} targets", _neighbors),
+    "qknn_classifier": Schema("neighbors", "QKNNClassifier", f"{_INDEXED} power targets classes", _neighbors),
+    "qknn_regressor": Schema("neighbors", "QKNNRegressor", f"{_INDEXED} power targets", _neighbors),
     "quantum_kernel": Schema("kernel", "QuantumKernel", f"{_INDEXED} diagonal", _kernel),
     "quantum_neighbors": Schema("graphs", "QuantumNeighbors", _INDEXED, _neighbors),
     "qsvc": Schema(
         "svm",
         "QSVC",
-        f"{_INDEXED} diagonal classes C support n_support dual_coef intercept sharpness",
+        f"{_INDEXED} diagonal power classes C support n_support dual_coef intercept sharpness",
         _support_vectors,
     ),
     "projected_features": Schema("projected", "ProjectedFeatures", f"{_QUANTUM} encoder", _quantum),

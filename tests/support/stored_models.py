@@ -64,6 +64,8 @@ MODELS = {
     "qsvc": QSVC(probability=True, class_weight="balanced", mitigation="depolarizing"),
     "projected_kernel": QSVC("zz", distance="bloch", C=[1, 10]),
     "projected_features": ProjectedFeatures("iqp", 2),
+    "learned": QKNNClassifier(7, weights="fidelity", learn=True),
+    "learned_weights": QSVC("cosets:tilt=0.5", C=10, learn=True),
     "graph": QuantumNeighbors(3),
     "ridge": make_pipeline(
         MinMaxScaler(), MaxAbsScaler(), QuantumKernel(), KernelRidge(kernel="precomputed")

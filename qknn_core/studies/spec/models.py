@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 from qknn_core.errors import InputError
 from qknn_core.estimators.base import MAX_SHOTS
 from qknn_core.estimators.index import check_comparable
-from qknn_core.estimators.neighbors import QKNNRegressor
+from qknn_core.estimators.neighbors import WEIGHTS, QKNNRegressor
 from qknn_core.estimators.state_rows import needs_state_encoder
-from qknn_core.estimators.validation import check_choice, check_count
+from qknn_core.estimators.validation import check_choice, check_count, check_flag
 from qknn_core.execution import Noise
 from qknn_core.interfaces import Distance, Encoder, NoiseModel
 from qknn_core.registry import HOOKS, resolve, resolve_all
@@ -41,7 +41,7 @@ _DEFAULTS: dict[str, Options] = {"qnn": {"select": 24}}
 _ARGUMENT = {"neighbors": "n_neighbors", "layers": "n_layers", "qubits": "n_qubits"}
 _SET_BY_THE_RUN = ("random_state", "budget", "n_jobs")
 _CHOICES = {
-    "weights": ("uniform", "distance"),
+    "weights": WEIGHTS,
     "scaler": ("minmax", "none"),
     "metric": ("euclidean", "manhattan", "chebyshev"),
 }
@@ -139,6 +139,7 @@ def configured(model: str, options: Options) -> Any:
     }
     check_count("neighbors", arguments.get("n_neighbors", 1))
     check_count("shots", arguments.get("shots"), optional=True, most=MAX_SHOTS)
+    check_flag("learn", arguments.get("learn", False))
     for option, choices in _CHOICES.items():
         check_choice(option, options.get(option, choices[0]), *choices)
     _plugins(arguments)

@@ -135,6 +135,8 @@ def label_for(model: str, shown: dict[str, Any], title: str | None = None, tuned
 
 
 def _phrase(option: str, value: Any) -> str:
+    if option == "learn":
+        return "learned" if value else "not learned"
     return _PHRASES.get(option, option + "={}").format(value)
 
 

@@ -124,7 +124,7 @@ def test_a_fitted_model_ignores_later_changes_to_its_arguments():
         ({"n_neighbors": 61}, TRAIN, QUERIES, "n_neighbors=61.*n_samples=60"),
         ({"n_neighbors": 2.5}, TRAIN, QUERIES, "positive integer, got 2.5"),
         ({"shots": 0}, TRAIN, QUERIES, "shots must be.*got 0"),
-        ({"weights": "near"}, TRAIN, QUERIES, "'uniform' or 'distance', got 'near'"),
+        ({"weights": "near"}, TRAIN, QUERIES, "'distance' or 'fidelity', got 'near'"),
         ({"scaler": "standard"}, TRAIN, QUERIES, "'minmax' or None"),
         ({"backend": "aer"}, TRAIN, QUERIES, "Unknown backend 'aer'.*native"),
         ({}, np.zeros((60, 10_001)), QUERIES, "at most 10,000"),

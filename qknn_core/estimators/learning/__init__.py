@@ -1,0 +1,1 @@
+"""`learn=True`: train a scale for each feature, and any weights that the encoder declares."""
