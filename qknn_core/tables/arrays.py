@@ -38,7 +38,7 @@ def read_arrays(path: Path, asked: Sequence[str], target: str | None, wanted: Se
     elif wanted and len(X) == len(wanted) and X.size // len(X) not in (len(X), len(X) + 1):
         X = np.atleast_2d(X.T)
     X = X.reshape(len(X), -1)
-    check_size(len(X), X.shape[1] + len(labels))
+    check_size(len(X), X.shape[1] + len(labels), np.iscomplexobj(X))
     names = column_names([""] * X.shape[1] + ([label] if label else []))
     columns = [*X.real.T, *(y.real if y.ndim == 1 else _from_one_hot(y) + is_matlab for y in labels)]
     cells = [pa.array(column.astype(str if column.dtype.kind in "SU" else float)) for column in columns]

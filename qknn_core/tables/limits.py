@@ -7,6 +7,7 @@ from qknn_core.errors import InputError
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 25_000
+MAX_COMPLEX_COLUMNS = 2**16 + 1  # a state of 16 qubits, and its label
 MAX_CELLS = 100_000_000
 MAX_LINE = 2**21
 MAX_CLASSES = 1_000
@@ -15,11 +16,11 @@ MAX_SHEET_CELLS = 20_000_000
 BLOCK_CELLS = 2**22  # how many are read at a time
 
 
-def check_size(rows: int, columns: int) -> None:
+def check_size(rows: int, columns: int, is_complex: bool = False) -> None:
     """Refuse a table of too many columns, rows or cells."""
-    if columns > MAX_COLUMNS:
+    if columns > (widest := MAX_COMPLEX_COLUMNS if is_complex else MAX_COLUMNS):
         raise InputError(
-            f"It has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer, "
+            f"It has {columns:,} columns, and the limit is {widest:,}. Keep fewer, "
             "or transpose it if its rows are the features."
         )
     if rows > (most := min(MAX_ROWS, MAX_CELLS // max(1, columns))):

@@ -36,8 +36,9 @@ def read_table(path: str | os.PathLike[str], target: str | int | None = None, **
     chosen, path = TableOptions(target=target, **options), Path(path).expanduser()  # type: ignore[arg-type]
     with naming_file(path):
         source, blocks, n_rows = open_source(path, chosen, chosen.features, ()), [], 0
+        is_complex = "imaginary" in source.declared.get(source.names[0], {})
         for block in source.rows():
-            check_size(n_rows := n_rows + len(block.lines), len(source.names))
+            check_size(n_rows := n_rows + len(block.lines), len(source.names), is_complex)
             blocks.append(block)
         reader = CellReader(blocks[0].columns, chosen, source.delimiter)
         if reader.decimal == "," and not chosen.decimal:
