@@ -17,6 +17,7 @@ from qknn_core.errors import InputError, PluginError
 from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.device import DeviceLimits
+from qknn_core.interfaces.plugin import is_sdk_object
 from qknn_core.interfaces.simulator import UNKNOWN_WIDTH, BatchedSimulator, for_each_row, mixed, vectors_of
 from qknn_pennylane.encoder import PennyLaneEncoder, is_quantum_function
 from qknn_pennylane.states import vector_of
@@ -47,6 +48,11 @@ class PennyLaneBackend(BatchedSimulator):
         return (
             PennyLaneEncoder(circuit) if "pennylane" in sys.modules and is_quantum_function(circuit) else None
         )
+
+    @classmethod
+    def advice(cls, kind: str, given: object) -> str | None:
+        bound = kind == "encoder" and is_sdk_object(given, "pennylane.operation", "Operator")
+        return "Pass the template's class, or a function that applies it to a row x." if bound else None
 
     @classmethod
     def adopt_state(cls, state: object) -> Array | None:

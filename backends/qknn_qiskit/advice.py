@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from qknn_core.interfaces.plugin import is_sdk_object
 from qknn_qiskit.encoder import USE_AMPLITUDE
 
@@ -11,6 +13,7 @@ _BACKENDS = "backend='qiskit', an AerSimulator, a fake backend or one of IBM's, 
 
 def advice_for(kind: str, given: object) -> str | None:
     """See `Backend.advice`."""
+    given = given.func if isinstance(given, partial) else given
     package = str(getattr(given, "__module__", "")).partition(".")[0]
     name = getattr(given, "__name__", None)
     if is_sdk_object(given, "qiskit_aer.noise", "NoiseModel"):

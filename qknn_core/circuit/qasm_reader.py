@@ -78,8 +78,8 @@ class _Reader:
                     self._spend(len(steps))
                     yield from steps
             case ast.ForInLoop():
-                for value in self._members(statement.set_declaration, scope):
-                    self._spend(1)
+                self._spend(len(values := self._members(statement.set_declaration, scope)))
+                for value in values:
                     yield from self._block(
                         statement.block, scope.new_child({statement.identifier.name: value})
                     )

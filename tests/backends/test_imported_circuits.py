@@ -250,6 +250,8 @@ def test_a_transpiled_map_leaves_its_idle_qubits_behind():
     [
         ({"encoder": zz_feature_map}, r"encoder=zz_feature_map\(n_features\)"),
         ({"encoder": lambda n: zz_feature_map(n)}, r"QiskitEncoder\(function\)"),
+        ({"encoder": partial(zz_feature_map, reps=1)}, "Call it"),
+        ({"encoder": qml.AngleEmbedding(X[0], range(3))}, "template's class"),
         ({"backend": StatevectorSampler()}, "backend='qiskit'"),
         ({"backend": NoiseModel()}, r"AerSimulator\(noise_model="),
         ({"noise": NoiseModel()}, r"AerSimulator\(noise_model="),

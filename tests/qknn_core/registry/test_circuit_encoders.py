@@ -84,6 +84,7 @@ def test_physical_qubits_are_compacted():
         ("h q;", "encodes nothing"),
         ("gate g v { g v; } g q[0];", "nested too deeply"),
         ("pow(100000000) @ h q[0];", "past the limit"),
+        ("for int i in [0:100000000] { h q; }", "past the limit"),
         ("qubit[100000000] r;", "size must be from 1"),
         ("input float x10; input float x2; rx(a) q;", "ambiguous"),
     ],
