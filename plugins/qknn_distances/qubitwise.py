@@ -126,19 +126,11 @@ class BlochDistance(MeasuredDistance):
         return without_rounding(pairs.chosen(cdist(*_readings(pairs))))
 
     def fit_kernel(self, rows: Rows) -> None:
-        if self.gamma != "auto":
-            self.gamma_ = self.gamma
-        elif not is_product(rows):
-            assert rows.readings is not None
-            # The summed variance is the mean pair's squared distance, which gets the usual exponent of 2.
-            spread = float(rows.readings.var(axis=0).sum())
-            self.gamma_ = 2 / spread if spread > 1e-20 else 1.0
+        self.gamma_ = self._bandwidth(rows)
 
     def fidelities(self, pairs: Pairs) -> Floats:
-        if self.gamma != "auto" or not is_product(pairs.queries):
-            if not hasattr(self, "gamma_"):  # the index of a model that is no kernel
-                self.fit_kernel(pairs.references)
-            return np.exp(-self.gamma_ / 2 * pairs.chosen(cdist(*_readings(pairs), "sqeuclidean")))
+        if gamma := getattr(self, "gamma_", None) or self._bandwidth(pairs.references):
+            return np.exp(-gamma / 2 * pairs.chosen(cdist(*_readings(pairs), "sqeuclidean")))
         a, b = (vectors.reshape(len(vectors), -1, 3) for vectors in _readings(pairs))
         product = np.ones((len(a), len(b)))
         for qubit in range(a.shape[1]):
@@ -147,6 +139,17 @@ class BlochDistance(MeasuredDistance):
 
     def exact_nearest(self, pairs: Pairs, k: int) -> Neighbors | None:
         return pairs.lab.nearest_points(*_readings(pairs), k)
+
+    def _bandwidth(self, rows: Rows) -> float | None:
+        """The projected kernel's gamma, or None where the kernel is the fidelity."""
+        if self.gamma != "auto":
+            return self.gamma
+        if is_product(rows):
+            return None
+        assert rows.readings is not None
+        # The summed variance is the mean pair's squared distance, which gets the usual exponent of 2.
+        spread = float(rows.readings.var(axis=0).sum())
+        return 2 / spread if spread > 1e-20 else 1.0
 
 
 def _readings(pairs: Pairs) -> tuple[Floats, Floats]:
