@@ -19,7 +19,7 @@ from qknn_core.circuit.arrays import Array, Bits, Complexes, Floats
 from qknn_core.circuit.binding import Inputs
 from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.backend import DRAWN
-from qknn_core.interfaces.device import DeviceLimits
+from qknn_core.interfaces.device import DIRECT_JOB_CIRCUITS, DeviceLimits, DirectQueue
 from qknn_core.interfaces.plugin import is_sdk_object
 from qknn_core.interfaces.simulator import BatchedSimulator
 
@@ -32,6 +32,7 @@ class CirqBackend(BatchedSimulator):
 
     `device` is the `cirq.Device` that circuits are compiled for, or the name of a Google virtual machine,
     such as willow_pink. A sampler not known to be local is billable, unless `billable` says otherwise.
+    Its results are then kept in the journal, unless `journal` is false.
     """
 
     name = extra = "cirq"
@@ -39,6 +40,7 @@ class CirqBackend(BatchedSimulator):
     sampler: Any = None
     device: Any = None
     billable: bool | None = None
+    journal: bool = True
 
     @classmethod
     def adopt(cls, device: object) -> Self | None:
@@ -73,7 +75,15 @@ class CirqBackend(BatchedSimulator):
         if self._is_ideal:
             return None
         limits = self._target.limits
-        return limits if self.billable is None else replace(limits, billable=self.billable)
+        if self.billable is not None:
+            limits = replace(limits, billable=self.billable)
+        # Google runs a whole sweep as one job. Other samplers send each circuit on its own.
+        piecemeal = limits.billable and not self._target.is_google
+        return replace(limits, circuits_per_job=DIRECT_JOB_CIRCUITS) if piecemeal else limits
+
+    @property
+    def queue(self) -> DirectQueue | None:
+        return DirectQueue(self._target.address, self.journal) if self.is_billable else None
 
     def method(self, circuit: Circuit, shots: int | None) -> str:
         return DRAWN if shots and self.sampler and self._is_ideal else super().method(circuit, shots)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 import threading
-from dataclasses import dataclass, field
+import zlib
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from importlib.util import find_spec
 from typing import Any
@@ -18,7 +19,10 @@ from qknn_core.circuit.decomposition import ELEMENTARY_GATES
 from qknn_core.errors import InputError, MissingDependencyError, PluginError
 from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.device import DeviceLimits
+from qknn_core.interfaces.remote import fingerprint
 from qknn_core.interfaces.simulator import UNKNOWN_WIDTH
+
+_GOOGLE_REPETITIONS, _GOOGLE_MOMENTS = 5_000_000, 10_000
 
 
 class Target:
@@ -31,11 +35,26 @@ class Target:
             name, sampler, device = f"virtual {device}", _virtual_machine(device, self.state), None
         elif sampler is None:
             name, sampler = "Simulator", import_extra("cirq", "cirq").Simulator(seed=self.state)
-        if device is None and hasattr(sampler, "processor"):  # one of Google's
+        self.is_google = hasattr(sampler, "processor")
+        if device is None and self.is_google:
             device = sampler.processor.get_device()
         qubits = len(device.metadata.qubit_set) if device and device.metadata else UNKNOWN_WIDTH
         self.sampler, self.limits = sampler, DeviceLimits(name, qubits, billable=not _is_free(sampler))
-        self.compiled = lru_cache(maxsize=32)(partial(_compiled, device))
+        if self.is_google:
+            self.limits = replace(self.limits, shots_per_job=_GOOGLE_REPETITIONS)
+        # Taken once, since a sampler may note its last job. A simulator's noise has no name to go by.
+        noise = zlib.crc32(repr(getattr(sampler, "noise", None)).encode())
+        self.address = f"cirq {name} {fingerprint(sampler)}{noise:08x}"
+        self.compiled = lru_cache(maxsize=32)(partial(self._checked, device))
+
+    def _checked(self, device: Any, circuit: Circuit) -> tuple[Any, Inputs]:
+        program, inputs = _compiled(device, circuit)
+        if self.is_google and len(program) > _GOOGLE_MOMENTS:
+            raise InputError(
+                f"This circuit has {len(program):,} moments, and Google's devices take at most "
+                f"{_GOOGLE_MOMENTS:,}. Keep fewer features, or use a shallower encoder or distance."
+            )
+        return program, inputs
 
 
 @dataclass(frozen=True)

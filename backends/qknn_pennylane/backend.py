@@ -16,8 +16,9 @@ from qknn_core.circuit.arrays import Array, Bits, Complexes, Floats
 from qknn_core.errors import InputError, PluginError
 from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.backend import DRAWN
-from qknn_core.interfaces.device import DeviceLimits
+from qknn_core.interfaces.device import DIRECT_JOB_CIRCUITS, DeviceLimits, DirectQueue
 from qknn_core.interfaces.plugin import is_sdk_object
+from qknn_core.interfaces.remote import fingerprint
 from qknn_core.interfaces.simulator import UNKNOWN_WIDTH, BatchedSimulator, for_each_row, mixed, vectors_of
 from qknn_pennylane.encoder import PennyLaneEncoder, is_quantum_function
 from qknn_pennylane.states import vector_of
@@ -26,18 +27,22 @@ from qknn_pennylane.translation import operations
 _MIXED = "default.mixed"
 _SIMULATORS = ("default.qubit", _MIXED, "lightning.qubit", "lightning.gpu", "lightning.kokkos")
 
+_fingerprint = lru_cache(maxsize=32)(fingerprint)  # taken once, since a device may note its last job
+
 
 @dataclass
 class PennyLaneBackend(BatchedSimulator):
     """A PennyLane device, by name or as an object. By default default.qubit, or default.mixed under noise.
 
     A device that is not one of PennyLane's own simulators is billable, unless `billable` says otherwise.
+    Its results are then kept in the journal, unless `journal` is false.
     """
 
     name = extra = "pennylane"
     modules = ("pennylane",)
     device: Any = None
     billable: bool | None = None
+    journal: bool = True
 
     @classmethod
     def adopt(cls, device: object) -> Self | None:
@@ -96,7 +101,14 @@ class PennyLaneBackend(BatchedSimulator):
         if local and not self.billable:
             return None
         qubits = len(self._wires) if self._wires else UNKNOWN_WIDTH
-        return DeviceLimits(name, qubits, not local if self.billable is None else self.billable)
+        limits = DeviceLimits(name, qubits, not local if self.billable is None else self.billable)
+        return replace(limits, circuits_per_job=DIRECT_JOB_CIRCUITS) if limits.billable else limits
+
+    @property
+    def queue(self) -> DirectQueue | None:
+        if not ((limits := self.limits) and limits.billable):
+            return None
+        return DirectQueue(f"pennylane {limits.name} {_fingerprint(self.device)}", self.journal)
 
     def max_qubits(self, circuit: Circuit, shots: int | None) -> int:
         return min(len(self._wires) or sys.maxsize, super().max_qubits(circuit, shots))

@@ -19,7 +19,7 @@ from qknn_core.interfaces import import_extra
 from qknn_core.interfaces.device import DeviceLimits, JobQueue, Placed, Tariff
 from qknn_core.interfaces.remote import RemoteBackend
 from qknn_qiskit.ibm_prices import list_prices
-from qknn_qiskit.ibm_queue import IBMQueue, bits_of
+from qknn_qiskit.ibm_queue import IBMQueue, PickledDevice, bits_of
 from qknn_qiskit.translation import template
 
 _EXECUTIONS_PER_JOB = 10_000_000
@@ -46,6 +46,10 @@ class IBMBackend(RemoteBackend):
         _runtime()
         known = isinstance(self.device, str | None) or _is_real(self.device) or _is_fake(self.device)
         self.require(known, "device", "a device's name, or one of Qiskit Runtime's backends")
+
+    def __getstate__(self) -> dict[str, Any]:
+        device = PickledDevice(self.device) if _is_real(self.device) else self.device
+        return {**super().__getstate__(), "device": device}
 
     def resume(self, addresses: Sequence[str]) -> None:
         own = [address.removeprefix(_ADDRESS) for address in addresses if address.startswith(_ADDRESS)]

@@ -76,6 +76,8 @@ def fit(
         "classes": classes,
         "circuits": usage.circuits,
         "shots": usage.shots,
+        "device_seconds": usage.seconds,
+        "dollars": usage.dollars,
         "notes": source.notes,
     }
     kind = "a quantity" if classes is None else counted(len(classes), "class")

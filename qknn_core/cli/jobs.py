@@ -58,7 +58,9 @@ def jobs(
     if json:
         print(dumps({"journal": str(journal_path()), "jobs": rows}, indent=2))
     elif rows:
-        cells = ([" ".join(str(value).split()) for value in row.values()] for row in rows)
+        cells = (
+            ["" if value is None else " ".join(str(value).split()) for value in row.values()] for row in rows
+        )
         print(aligned([list(rows[0]), *cells], len(rows[0])))
     else:
         print(printable(f"No jobs to {action} in {journal_path()}."))
@@ -92,7 +94,9 @@ def _row(entry: Entry) -> dict[str, Any]:
         "backend": entry.backend,
         "created": datetime.fromtimestamp(entry.created).astimezone().isoformat(timespec="seconds"),
         "circuits": entry.circuits,
-        "shots": entry.circuits * entry.shots,
+        "shots": entry.circuits * entry.shots - sum(entry.missing),
+        "seconds": entry.seconds and round(entry.seconds, 3),
+        "dollars": entry.dollars and round(entry.dollars, 4),
         "state": entry.state,
         "reason": entry.reason,
     }

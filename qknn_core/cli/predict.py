@@ -98,6 +98,7 @@ def predict(
         logging.getLogger("qknn").info("%s", note)
     if json:
         spent = {"circuits": usage.circuits, "shots": usage.shots, "methods": sorted(usage.methods)}
+        spent |= {"device_seconds": usage.seconds, "dollars": usage.dollars}
         print(dumps({"output": str(output), **vars(written), **spent, "notes": rows.notes}, indent=2))
     elif output is not None:
         print(f"Wrote {counted(written.rows, 'prediction')} to {printable(str(output))}.")

@@ -22,8 +22,8 @@ def offer_alternatives(
 ) -> None:
     """Let a plan compare this search with each other distance, its fit included, and with sqrt(N) centres."""
 
-    def nearest(among: NeighborIndex, count: int) -> None:
-        among.nearest(replace(config, account=current_account()), search, queries, count)
+    def nearest(among: NeighborIndex, count: int, how: Search = search) -> None:
+        among.nearest(replace(config, account=current_account()), how, queries, count)
 
     def with_distance(name: str) -> None:
         distance, training = resolve(Distance, name), index.rows.features
@@ -34,6 +34,8 @@ def offer_alternatives(
     def alternatives() -> Alternatives:
         centers = index.among(index.rows[: ceil(sqrt(len(index)))])
         others = {f"distance {name!r}": partial(with_distance, name) for name in registry().names(Distance)}
+        if config.backend.limits and search.name == "racing":  # it may not repay its jobs' fees
+            others["search 'exhaustive'"] = partial(nearest, index, k, resolve(Search, "exhaustive"))
         return {BALLS: partial(nearest, centers, 1), **others}
 
     if config.shots:

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial, wraps
+from inspect import isfunction
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -20,11 +21,14 @@ from qknn_core.errors import PluginError
 from qknn_core.estimators.scaling import FeatureRange
 from qknn_core.estimators.validation import check_choice, check_count, validated
 from qknn_core.execution import Noise, Plan, RunConfig
-from qknn_core.execution.accounting.budget import Budget, needs_budget
+from qknn_core.execution.accounting.advice import advice
+from qknn_core.execution.accounting.budget import Budget
+from qknn_core.execution.accounting.cost import read_limit, written
 from qknn_core.execution.accounting.ledger import Ledger
 from qknn_core.execution.accounting.plan import DryRun, current_account, is_planning
 from qknn_core.execution.config import connect
-from qknn_core.execution.seeds import RandomState, draw_seed, repeats_claimed
+from qknn_core.execution.remote.jobs import require_allowance
+from qknn_core.execution.seeds import RandomState, another_view, draw_seed, repeats_claimed
 from qknn_core.interfaces import Backend, Code, NoiseModel
 from qknn_core.registry import HOOKS, resolve, resolve_all
 
@@ -80,7 +84,7 @@ class QuantumEstimator(BaseEstimator):
     noise: NoiseArgument
     code: str | Code | None = None
     scaler: str | None
-    budget: int | None
+    budget: int | str | None
     random_state: RandomState
     n_jobs: int | None
 
@@ -90,6 +94,13 @@ class QuantumEstimator(BaseEstimator):
     classes_: Array
     n_features_in_: int
     _fitted_in_plan = False
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        # Even without a seed, these share the paid shots of `predict` on the same rows.
+        for name in ("predict_proba", "decision_function"):
+            if isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, another_view(name)(method))
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; `encoder__span` also reaches a plugin that was given by name."""
@@ -124,6 +135,8 @@ class QuantumEstimator(BaseEstimator):
         """Where and how this fitted model's next call runs, as a `NeighborIndex` takes it."""
         check_count("shots", self.shots, optional=True, most=MAX_SHOTS)
         account = current_account(self._budget())
+        if isinstance(account, DryRun) and self.shots:
+            account.shot_settings.add(self.shots)
         return RunConfig(self._backend(), self.noise_, self.shots, self.seed_, self.n_jobs, account)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -165,8 +178,9 @@ class QuantumEstimator(BaseEstimator):
         return Ledger()
 
     def _budget(self) -> Budget:
-        check_count("budget", self.budget, optional=True)
-        return Budget(self.budget, self._ledger)
+        if self.budget is None:
+            return Budget(ledger=self._ledger)
+        return Budget(*read_limit(self.budget, "budget"), self._ledger)
 
     def _backend(self) -> Backend:
         """The backend, kept between calls so that its translations and connection are too."""
@@ -184,17 +198,24 @@ class QuantumEstimator(BaseEstimator):
 
     def _afford(self, work: Callable[[Self], object]) -> None:
         account, backend = current_account(self._budget()), self._backend()
-        if account.left is None and not backend.is_billable:
+        if not account.limited and not backend.is_billable:
             return
         dry_run = DryRun().of(partial(work, self._twin()))
-        shots, left = dry_run.usage.shots, account.left
-        if backend.limits and left is None and shots:
-            raise needs_budget(backend.limits.name, shots)
+        if not (cost := dry_run.usage.cost).shots:
+            return
+        if backend.limits:
+            account.require_consent(backend.limits, cost)
+        short = next((budget for budget in account.limited if not budget.covers(cost)), None)
         if not dry_run.upper_bound:
-            account.require(shots)
-        elif left is not None and shots > left:
+            if short:
+                raise short.refusal(cost, advice(DryRun(advises=True).of(partial(work, self._twin())), short))
+            account.require(cost)
+            if queue := backend.queue:
+                require_allowance(queue, cost)
+        elif short:
+            needed, left = cost.written((short.unit,)), written(short.left, short.unit)
             logging.getLogger("qknn").warning(
-                f"This may need up to {shots:,} shots. It will stop if it reaches the {left:,} that are left."
+                f"This may need up to {needed}. It will stop at the {left} left."
             )
 
     def _begin_fit(self) -> None:

@@ -61,7 +61,7 @@ class BallsEstimator(IndexedEstimator):
         code: str | Code | None = None,
         scaler: str | None = "minmax",
         learn: bool = False,
-        budget: int | None = None,
+        budget: int | str | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -232,7 +232,7 @@ class QGBkNNClassifier(ClassifierMixin, BallsEstimator):
         code: str | Code | None = None,
         scaler: str | None = "minmax",
         learn: bool = False,
-        budget: int | None = None,
+        budget: int | str | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:

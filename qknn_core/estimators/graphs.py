@@ -65,7 +65,7 @@ class QuantumNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neighb
         noise: NoiseArgument = None,
         code: str | Code | None = None,
         scaler: str | None = "minmax",
-        budget: int | None = None,
+        budget: int | str | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:

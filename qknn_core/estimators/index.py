@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -15,6 +16,7 @@ from qknn_core.circuit.arrays import Floats, Indices
 from qknn_core.circuit.structure import without_fixed_tail
 from qknn_core.errors import InputError, PluginError, TooWideError
 from qknn_core.execution import Executor, Noise, RunConfig
+from qknn_core.execution.accounting.plan import price_of
 from qknn_core.execution.parallel import cut_queries, run_tasks
 from qknn_core.execution.routes.dry_run import blank_neighbors
 from qknn_core.execution.routes.states import check_duration
@@ -107,6 +109,8 @@ class NeighborIndex:
 
     def nearest(self, config: RunConfig, search: Search, queries: Floats | Rows, k: int) -> Neighbors:
         """The k nearest rows of each query."""
+        if config.backend.limits and self.distance.pairwise:
+            search = search.by_price(partial(self._price, config, queries, k))
         found = None
         for cut, block in self.compare(
             config, "predict", queries, partial(_nearest, search, self.distance, k)
@@ -124,6 +128,9 @@ class NeighborIndex:
         """For some queries at a time, the fidelity with every row, or with each query's `candidates`."""
         measure = partial(fidelities_of, self.distance)
         return self.compare(config, "transform", queries, measure, candidates, kernel=True)
+
+    def _price(self, config: RunConfig, queries: Floats | Rows, k: int, search: Search) -> float | None:
+        return price_of(lambda account: self.nearest(replace(config, account=account), search, queries, k))
 
     def _rows(self, features: Floats, table: Floats, readings: Floats | None = None) -> Rows:
         return Rows(

@@ -139,7 +139,7 @@ class QuantumKernel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEst
         learn: bool = False,
         repair: str | None = None,
         mitigation: str | None = None,
-        budget: int | None = None,
+        budget: int | str | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -100,7 +100,7 @@ class NeighborsEstimator(NeighborSearch):
         code: str | Code | None = None,
         scaler: str | None = "minmax",
         learn: bool = False,
-        budget: int | None = None,
+        budget: int | str | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -224,8 +224,9 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
         "minmax" learns each feature's range in `fit` and clips later rows to it.
     learn : bool, default=False
         Whether `fit` trains a scale for each feature, and any weights that the encoder declares.
-    budget : int or None, default=None
-        The most shots that this model and its clones may spend together. A billable device needs one.
+    budget : int, str or None, default=None
+        The most that this model and its clones may spend together: shots, device time such as "10min", or
+        a price such as "$50". A billable device needs one.
     random_state : int, Generator, RandomState or None, default=None
         With a seed, the same call on the same rows repeats its shots on any simulator.
     n_jobs : int or None, default=None
@@ -267,7 +268,7 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
         code: str | Code | None = None,
         scaler: str | None = "minmax",
         learn: bool = False,
-        budget: int | None = None,
+        budget: int | str | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -56,7 +56,7 @@ class ProjectedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Quant
         noise: NoiseArgument = None,
         code: str | Code | None = None,
         scaler: str | None = "minmax",
-        budget: int | None = None,
+        budget: int | str | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:

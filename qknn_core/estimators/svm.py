@@ -144,7 +144,7 @@ class QSVC(ClassifierMixin, KernelEstimator):
         learn: bool = False,
         repair: str | None = None,
         mitigation: str | None = None,
-        budget: int | None = None,
+        budget: int | str | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
     ) -> None:

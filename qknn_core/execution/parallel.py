@@ -78,7 +78,7 @@ def _counted(tasks: Sequence[Task[T]], config: RunConfig, dry_run: DryRun) -> It
 def _spread(tasks: Sequence[Task[T]], config: RunConfig, workers: int) -> Iterator[T]:
     """Run tasks in parallel. Each gets a share of what is left to spend, in proportion to its plan."""
     shares: list[int | None] = [None] * len(tasks)
-    if (left := config.account.left) is not None:
+    if (left := config.account.shots_left) is not None:
         whole, last = (_planned_shots(task, config) for task in (tasks[0], tasks[-1]))
         costs = [whole] * (len(tasks) - 1) + [last]
         total = max(1, sum(costs))

@@ -21,6 +21,7 @@ RandomState = int | np.random.RandomState | np.random.Generator | None
 _LOCK = threading.Lock()
 _CLAIMED: set[str] = set()
 _CLAIMED_IN_BLOCK: ContextVar[list[str] | None] = ContextVar("claimed_in_block", default=None)
+_VIEW: ContextVar[str] = ContextVar("view", default="")
 
 
 def draw_seed(random_state: RandomState) -> int | None:
@@ -66,6 +67,7 @@ def _name_call(seed: int | None, purpose: str, rows: Array, place: str) -> str:
     call = f"{purpose} {hashlib.sha256(numbers.tobytes()).hexdigest()}"
     if seed is not None:
         return f"{call} seed {seed}"
+    place += _VIEW.get()
     with _LOCK:
         repeat = next(n for n in count() if f"{place} {call} {n}" not in _CLAIMED)
         _CLAIMED.add(claim := f"{place} {call} {repeat}")
@@ -76,6 +78,16 @@ def _name_call(seed: int | None, purpose: str, rows: Array, place: str) -> str:
 
 def _named_stream(name: str) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(hashlib.sha256(name.encode()).digest()))
+
+
+@contextmanager
+def another_view(name: str) -> Iterator[None]:
+    """Count the block's repeats apart, so that its nth call shares the jobs of the nth call outside it."""
+    token = _VIEW.set(name)
+    try:
+        yield
+    finally:
+        _VIEW.reset(token)
 
 
 @contextmanager

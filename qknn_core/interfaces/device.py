@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, NoReturn
 
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Bits, Floats
 from qknn_core.errors import BackendError
+
+DIRECT_JOB_CIRCUITS = 100
+"""For a `DirectQueue`, whose jobs are lost whole if the connection is."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Tariff:
     dollars_per_job: float = 0.0
     dollars_per_shot: float | None = None
     dollars_per_minute: float | None = None
+    longest_job: float | None = None
+    """The seconds after which the service stops a job."""
 
     def seconds(self, shots: int, jobs: int = 1) -> float | None:
         """The device time of so many shots in all, sent as so many jobs."""
@@ -64,6 +69,17 @@ class JobStatus(NamedTuple):
     reason: str = ""
 
 
+GONE = JobStatus("failed", "the service no longer has it, or it belongs to another account")
+
+
+class ShortResult(NamedTuple):
+    """A job's result in which some circuits have too few shots, or none. Only the rest is run again."""
+
+    rows: list[Bits]
+    """For each circuit, the (shots, measured qubits) that did come back."""
+    reason: str
+
+
 class JobFailedError(BackendError):
     """A job ended without a usable result, so there is no point in asking for it again."""
 
@@ -76,6 +92,8 @@ class JobQueue(ABC):
     """A backend name with options that reaches this device again. It is stored, so it holds no secret."""
     journal: bool
     timeout: float
+    headroom: float = field(default=float("inf"), kw_only=True)
+    """How many times its estimate a job may take within the budget. It is set before each round."""
 
     @abstractmethod
     def submit(self, circuit: Circuit, table: Floats, shots: int, token: str) -> str:
@@ -86,15 +104,50 @@ class JobQueue(ABC):
         """The id of the job marked with `token`, which is no older than the Unix time `since`."""
 
     @abstractmethod
-    def status(self, job_id: str) -> JobStatus: ...
+    def status(self, job_id: str) -> JobStatus:
+        """A job that the service no longer has is `GONE`."""
 
     @abstractmethod
-    def fetch(self, job_id: str, circuit: Circuit, shots: int) -> Bits:
+    def fetch(self, job_id: str, circuit: Circuit, shots: int) -> Bits | ShortResult:
         """The bits of a job that is done, as `Backend.run` returns them."""
 
     @abstractmethod
     def cancel(self, job_id: str) -> None: ...
 
+    def check(self, circuit: Circuit) -> None:
+        """Refuse a template that the service would. Plans call this too."""
+        return
+
+    def require_online(self) -> None:
+        """Refuse to submit to a device that is offline or retired."""
+        return
+
+    def seconds_left(self) -> float | None:
+        """The device time that the account may still use, or None if it has no limit."""
+        return None
+
+    def seconds_used(self, job_id: str) -> float | None:
+        """The device time that is billed for a job that has ended, or None if the service does not say."""
+        return None
+
     def is_transient(self, error: Exception) -> bool:
         """Whether the request that raised `error` is worth repeating."""
         return isinstance(error, ConnectionError | TimeoutError)
+
+
+@dataclass
+class DirectQueue(JobQueue):
+    """For a device without job ids. Each job is one call to `Backend.run`, whose result is journalled."""
+
+    timeout: float = 0
+
+    def submit(self, *_: object) -> NoReturn:
+        raise NotImplementedError("Its jobs go through Backend.run.")
+
+    status = fetch = cancel = submit  # type: ignore[assignment]
+
+    def find(self, token: str, since: float) -> None:
+        return None
+
+    def is_transient(self, error: Exception) -> bool:
+        return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from qknn_core.circuit import Circuit
@@ -19,6 +19,10 @@ class Search(Plugin):
     kind = "search"
     repeats_per_neighbor: ClassVar[bool] = False
     """Whether k neighbours cost k times as much as one."""
+
+    def by_price(self, price: Callable[[Search], float | None]) -> Search:
+        """The search to run on a device. `price` gives what any search costs there, or None if unknown."""
+        return self
 
     @abstractmethod
     def nearest(self, distance: Distance, pairs: Pairs, k: int) -> Neighbors:

@@ -4,14 +4,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from qknn_core import QuantumKernel, track
-from qknn_core.errors import BackendError, InputError
+from qknn_core.errors import BackendError, BudgetError, InputError
 from support.cloud import DISTANCES, QUERIES, all_distances, certain_model
 from support.services import braket_cloud, ledger
 
 pytest.importorskip("braket")
 from braket.aws import AwsDevice
 
-from support.braket_service import ANALOG, ION, SETS, runs_of
+from support.braket_service import ANALOG, ION, SETS, TIMED, runs_of
 
 pytestmark = pytest.mark.usefixtures("braket_cloud")
 
@@ -46,13 +46,65 @@ def test_a_device_without_cswap_or_program_sets_that_gives_histograms(ledger):
     assert all(task["clientToken"] == task["tags"]["qknn-token"] for task in ledger.jobs)
 
 
-def test_one_failed_circuit_fails_its_program_set(braket_cloud):
-    braket_cloud.ledger.arm("fail-circuit")
-    model = certain_model(braket_cloud.backend + ",s3=s3://amazon-braket-mine/runs")
-    with pytest.raises(BackendError, match="a qubit was lost"):
+@pytest.mark.parametrize(
+    ("fault", "message", "missing"),
+    [("fail-circuit", "a qubit was lost", 100), ("drop-shots", "too few", 98)],
+)
+def test_a_rerun_pays_only_for_the_shots_that_are_missing(braket_cloud, ledger, fault, message, missing):
+    ledger.arm(fault)
+    model = certain_model(braket_cloud.backend + ",s3=s3://amazon-braket-mine/runs", budget=1200)
+    with track() as usage:
+        with pytest.raises(BackendError, match=f"lacks {missing} shots: .*{message}"):
+            model.predict(QUERIES)
+        assert model.plan(QUERIES).dollars == pytest.approx(0.3 + missing * 0.001)
+        assert_array_equal(all_distances(model), DISTANCES)
+    assert [task["shots"] for task in ledger.jobs] == [500, 500, 200, missing]
+    assert (usage.shots, usage.dollars) == (1200, pytest.approx(4 * 0.3 + 1200 * 0.001))
+    assert {task["outputS3Bucket"] for task in ledger.jobs} == {"amazon-braket-mine"}
+
+
+def test_dollars_planned_tracked_and_billed_include_the_fee_for_each_task(braket_cloud, ledger):
+    with pytest.raises(BudgetError, match=r"needs \$2.10, and the budget is \$2.09"):
+        certain_model(braket_cloud.backend, budget="$2.09").predict(QUERIES)
+    with pytest.raises(BudgetError, match="give the budget in dollars"):
+        certain_model(braket_cloud.backend, budget="10min").predict(QUERIES)
+    model = certain_model(braket_cloud.backend, budget="$2.10")
+    plan = model.plan(QUERIES)
+    with track() as usage:
         model.predict(QUERIES)
+    billed = sum(0.3 + 0.001 * task["shots"] for task in ledger.jobs)
+    assert [plan.dollars, usage.dollars] == pytest.approx([billed] * 2)
+    assert plan.seconds is usage.seconds is None
+    own = certain_model(braket_cloud.backend + ",dollars_per_job=0,dollars_per_shot=0.5").plan(QUERIES[:1])
+    assert own.dollars == 200 and "dollars_per_shot=0.5" in str(own)
+
+
+@pytest.mark.parametrize(("milliseconds", "seconds"), [(20, 3), (8000, 8)])
+def test_a_simulator_is_billed_by_its_time_and_for_three_seconds_at_least(ledger, milliseconds, seconds):
+    ledger.hold("milliseconds", milliseconds)
+    model = kernel(f"braket_aws:device={TIMED}", 10).fit([[0.0]])
+    assert model.plan([[0.5]]).seconds == 3
+    with track() as usage:
+        model.transform([[0.5]])
+    assert (usage.seconds, usage.dollars) == pytest.approx((seconds, seconds / 60 * 0.075))
+
+
+def test_a_run_that_meets_a_quota_carries_on_later_within_its_budget(braket_cloud, ledger):
+    ledger.hold("quota", 2)
+    model = certain_model(braket_cloud.backend, budget=1200)
+    with pytest.raises(BackendError, match="quota of your account"):
+        model.predict(QUERIES)
+    ledger.hold("quota", "")
     assert_array_equal(all_distances(model), DISTANCES)
-    assert [task["outputS3Bucket"] for task in braket_cloud.ledger.jobs] == ["amazon-braket-mine"] * 4
+    assert len(ledger.jobs) == 3
+
+
+def test_a_plan_refuses_more_gates_than_the_device_takes():
+    model = kernel(f"braket_aws:device={ION}", 100).set_params(
+        encoder="zz:reps=100,span=1", distance="inversion"
+    )
+    with pytest.raises(InputError, match="at most 2,000"):
+        model.fit(np.eye(5) / 4).plan(np.eye(5))
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from support.cloud import DISTANCES, QUERIES, all_distances, certain_model
 from support.services import braket_cloud, ibm_cloud, ledger, processes
 
 JOBS = 3  # 12 pairs, 5 to a job
+ENDINGS = {"failed": "failed: .*the fridge warmed up", "cancelled": "cancelled", "gone": "no longer has it"}
 
 
 @pytest.fixture(params=["ibm", "braket"])
@@ -47,13 +48,12 @@ def test_two_processes_share_one_journal(cloud):
     assert len(cloud.ledger.jobs) == JOBS
 
 
-@pytest.mark.parametrize("fate", ["failed", "cancelled"])
+@pytest.mark.parametrize("fate", ["failed", "cancelled", "gone"])
 def test_a_lost_job_is_an_error_and_only_a_rerun_replaces_it(cloud, fate):
     cloud.ledger.set_state(0, fate)
     model = certain_model(cloud.backend)
-    with pytest.raises(BackendError, match=f"1 of 3 jobs .* {fate}") as caught:
+    with pytest.raises(BackendError, match=f"(?s)1 of 3 jobs .* {ENDINGS[fate]}"):
         model.predict(QUERIES)
-    assert fate == "cancelled" or "the fridge warmed up" in str(caught.value)
     assert len(cloud.ledger.jobs) == JOBS
     plan = model.plan(QUERIES)
     with track() as usage:
@@ -78,6 +78,49 @@ def test_retries_are_bounded_and_a_refusal_gets_none(cloud, fault, armed):
         certain_model(cloud.backend).predict(QUERIES)
     assert [cloud.ledger.strikes(fault) for _ in range(2)] == [True, False]
     assert not cloud.ledger.jobs
+
+
+@pytest.mark.parametrize(("fault", "accepted"), [("lose-answer", 1), ("throttle", 0)])
+def test_a_submission_without_an_answer_stays_charged_until_its_fate_is_known(cloud, fault, accepted):
+    cloud.ledger.arm(fault)
+    cloud.ledger.arm("hide-jobs", 3)
+    model = certain_model(cloud.backend, budget=1200)
+    with track() as usage:
+        with pytest.raises(BackendError):
+            model.predict(QUERIES)
+        assert len(cloud.ledger.jobs) == accepted
+        with pytest.raises(BudgetError, match="500 are spent"):
+            model.predict(QUERIES[::-1])
+        assert_array_equal(all_distances(model), DISTANCES)
+    assert (len(cloud.ledger.jobs), usage.shots) == (JOBS, 1200)
+
+
+def test_a_refused_submission_is_refunded(cloud):
+    cloud.ledger.arm("refuse")
+    model = certain_model(cloud.backend, budget=1200)
+    with pytest.raises(BackendError):
+        model.predict(QUERIES)
+    assert len(model.predict(QUERIES[::-1])) == 3
+
+
+@pytest.mark.parametrize("state", ["OFFLINE", "RETIRED"])
+def test_a_device_out_of_service_gets_no_job_and_its_results_stay_usable(cloud, state):
+    model = certain_model(cloud.backend, random_state=0)
+    model.predict(QUERIES[:1])
+    cloud.ledger.hold("offline", state)
+    with pytest.raises(BackendError, match=state.lower()):
+        model.predict(QUERIES)
+    model.predict(QUERIES[:1])
+    assert len(cloud.ledger.jobs) == 1
+
+
+def test_a_job_that_the_service_no_longer_has_can_be_cancelled(cloud, capsys):
+    cloud.ledger.set_state(0, "queued")
+    with pytest.raises(BackendError):
+        certain_model(cloud.backend + ",timeout=0").predict(QUERIES[:1])
+    cloud.ledger.set_state(0, "gone")
+    assert main(["jobs", "cancel", "--all"]) == 0
+    assert "no longer has it" in capsys.readouterr().out
 
 
 def test_every_job_is_queued_before_the_deadline_and_is_picked_up_after_it(cloud):

@@ -15,9 +15,12 @@ from braket.ir.openqasm import Program
 ION = "arn:aws:braket:us-east-1::device/qpu/mock/ion"
 SETS = "arn:aws:braket:us-east-1::device/qpu/mock/sets"
 ANALOG = "arn:aws:braket:us-east-1::device/qpu/mock/analog"
+TIMED = "arn:aws:braket:::device/quantum-simulator/mock/timed"
 COMMON_GATES = ["x", "y", "z", "h", "s", "si", "t", "ti", "rx", "ry", "rz", "cnot", "swap"]
 GATES = {ION: [*COMMON_GATES, "xx", "yy", "zz"], SETS: [*COMMON_GATES, "cswap", "ccnot", "cz", "xy"]}
-SHOTS = {ION: (100, 5000), SETS: (1, 2000), ANALOG: (1, 1000)}
+GATES[TIMED] = GATES[SETS]
+SHOTS = {TIMED: (1, 2000), ION: (100, 5000), SETS: (1, 2000), ANALOG: (1, 1000)}
+PRICES = {TIMED: (0.075, "minute"), ION: (0.08, "shot"), SETS: (0.001, "shot"), ANALOG: (0.01, "shot")}
 EXECUTABLES, TOTAL_SHOTS = 7, 14_000
 
 _PROGRAM, _SET = "braket.ir.openqasm.program", "braket.ir.openqasm.program_set"
@@ -30,10 +33,11 @@ _SIMULATOR = threading.Lock()
 def _capabilities(arn):
     capabilities = json.loads(StateVectorSimulator().properties.json())
     capabilities["service"]["shotsRange"], capabilities["paradigm"]["qubitCount"] = SHOTS[arn], 6
+    capabilities["service"]["deviceCost"] = dict(zip(("price", "unit"), PRICES[arn], strict=True))
     actions = capabilities["action"]
     actions[_PROGRAM].update(supportedOperations=GATES.get(arn, []), supportedModifiers=[])
     actions[_SET].update(maximumExecutables=EXECUTABLES, maximumTotalShots=TOTAL_SHOTS)
-    for action in {ION: [_SET], SETS: [], ANALOG: [_SET, _PROGRAM]}[arn]:
+    for action in {TIMED: [_SET], ION: [_SET], SETS: [], ANALOG: [_SET, _PROGRAM]}[arn]:
         del actions[action]
     return json.dumps(capabilities)
 
@@ -76,8 +80,15 @@ def _files(task, folder, ledger):
     shots = task["shots"] // len(runs)
     with _SIMULATOR:
         results = [StateVectorSimulator().run(Program(source=s, inputs=i), shots=shots) for s, i in runs]
+    for result in results:
+        if ledger.strikes("drop-shots"):
+            result.measurements = result.measurements[:2]
     if "programs" not in action:
         result = json.loads(results[0].json())
+        if task["deviceArn"] == TIMED:
+            result["additionalMetadata"]["simulatorMetadata"] = _header("simulator_metadata") | {
+                "executionDuration": int(ledger.holds("milliseconds") or 20)
+            }
         if task["deviceArn"] == ION:  # a rounded histogram, and no shots
             outcomes = ["".join(map(str, bits)) for bits in result.pop("measurements")]
             chances = {o: round(outcomes.count(o) / shots, 3) for o in sorted(set(outcomes))}
@@ -123,11 +134,13 @@ class _Handler(BaseHTTPRequestHandler):
         elif kind == "device":
             names = {
                 "deviceName": rest,
-                "providerName": "mock",
-                "deviceType": "QPU",
-                "deviceStatus": "ONLINE",
+                "providerName": "IonQ" if rest == ION else "mock",
+                "deviceType": "SIMULATOR" if rest == TIMED else "QPU",
+                "deviceStatus": self._ledger.holds("offline") or "ONLINE",
             }
             self._answer({"deviceArn": rest, "deviceCapabilities": _capabilities(rest), **names})
+        elif kind == "quantum-task" and self._ledger.state(int(rest.removeprefix(_TASK))) == "gone":
+            self._answer({"message": "no such task"}, 404, "ResourceNotFoundException")
         elif kind == "quantum-task":
             self._answer(self._summary(int(rest.removeprefix(_TASK))))
         else:
@@ -138,6 +151,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self._body()
+        if self.path == "/quantum-tasks" and self._ledger.strikes("hide-jobs"):
+            return self._answer({"message": "Service unavailable"}, 503, "InternalServiceException")
         if self.path == "/quantum-tasks":
             first, tasks = int(body.get("nextToken", 0)), self._ledger.jobs
             page = {"quantumTasks": [self._summary(n) for n in range(len(tasks))[first : first + 1]]}
@@ -146,6 +161,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer({"message": "Too many requests"}, 429, "ThrottlingException")
         if self._ledger.strikes("refuse"):
             return self._answer({"message": "Not allowed"}, 403, "AccessDeniedException")
+        if self._ledger.holds("quota") == str(len(self._ledger.jobs)):
+            return self._answer({"message": "Too many tasks"}, 402, "ServiceQuotaExceededException")
         try:
             _validate(body)
         except (AssertionError, ValueError) as error:
@@ -177,7 +194,7 @@ class _Handler(BaseHTTPRequestHandler):
             **{key: task[key] for key in ("deviceArn", "shots", "outputS3Bucket", "tags")},
             **({"failureReason": "the fridge warmed up"} if state == "failed" else {}),
             "quantumTaskArn": f"{_TASK}{number}",
-            "status": _STATES[state],
+            "status": _STATES.get(state, "COMPLETED"),
             "outputS3Directory": f"{task['outputS3KeyPrefix']}/{number}",
             "actionMetadata": {"actionType": _SET if '"programs"' in task["action"] else _PROGRAM},
         }

@@ -40,12 +40,20 @@ class Ledger:
         return json.loads((self.folder / f"job-{number:05}").read_text())
 
     def set_state(self, number, state):
-        """`state` is queued, done, failed or cancelled; a job is done unless told otherwise."""
+        """`state` is queued, done, failed, cancelled or gone; a job is done unless told otherwise."""
         (self.folder / f"state-{number}").write_text(state)
 
     def state(self, number):
         path = self.folder / f"state-{number}"
         return path.read_text() if path.exists() else "done"
+
+    def hold(self, setting, value="yes"):
+        """Make something last, such as "offline", until it is set to ""."""
+        (self.folder / f"setting-{setting}").write_text(str(value))
+
+    def holds(self, setting):
+        path = self.folder / f"setting-{setting}"
+        return path.read_text() if path.exists() else ""
 
     def arm(self, fault, times=1):
         for turn in range(times):

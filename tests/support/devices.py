@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from qknn_core.interfaces import Backend, DeviceLimits, JobQueue, JobStatus
+from qknn_core.interfaces.device import ShortResult
 from qknn_native import NativeBackend
 
 
@@ -14,6 +15,10 @@ class ToyDevice(Backend):
     name = "toy"
     spec: Any = field(default_factory=lambda: DeviceLimits("toy", 5, billable=False))
     sent: list = field(default_factory=list)
+    prices: Any = None
+
+    def tariff(self, circuit):
+        return self.prices
 
     @property
     def limits(self):
@@ -40,6 +45,7 @@ class QueuedDevice(ToyDevice):
     journal: bool = True
     results: dict = field(default_factory=dict)
     interrupt_at: int | None = None
+    lost_shots: dict | None = None  # by circuit, in the next result
 
     @property
     def queue(self):
@@ -66,14 +72,20 @@ class _Queue(JobQueue):
         return JobStatus("done")
 
     def fetch(self, job_id, circuit, shots):
-        return self.device.results[job_id]
+        bits, lost = self.device.results[job_id], self.device.lost_shots
+        self.device.lost_shots = None
+        if lost is None:
+            return bits
+        return ShortResult(
+            [row[lost.get(place, 0) :] for place, row in enumerate(bits)], "a cable came loose"
+        )
 
     def cancel(self, job_id):
         raise AssertionError("its jobs are done at once")
 
 
-def toy(kind=ToyDevice, **limits):
-    device = kind()
+def toy(kind=ToyDevice, prices=None, **limits):
+    device = kind(prices=prices)
     device.spec = replace(device.spec, **limits)
     return device
 

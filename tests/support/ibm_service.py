@@ -20,12 +20,21 @@ from qknn_qiskit import ibm
 from support.cloud import Ledger
 
 _STATES = {"queued": "Queued", "done": "Completed", "failed": "Failed", "cancelled": "Cancelled"}
+TOKEN = "dummy-ibm-token"
 _manila = cache(FakeManilaV2)
 
 
 def program_of(job):
     converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS[job["params"]["schema_version"]]
     return converter.decoder(converter.model.model_validate(job["params"]))[0]
+
+
+def seconds_of(job):
+    """The bill for a job, by the formula in IBM's guide, from what the service received."""
+    program = program_of(job)
+    (item,) = program.items
+    length = item.circuit.estimate_duration(_manila().target)
+    return 2 + (250e-6 + length) * len(item.circuit_arguments) * program.shots
 
 
 class Client:
@@ -38,26 +47,41 @@ class Client:
         return json.loads((Path(_manila().dirname) / _manila().props_filename).read_text())
 
     def backend_status(self, name):
-        status = {"operational": True, "pending_jobs": 0, "status_msg": "active"}
+        status = {"operational": not self.ledger.holds("offline"), "pending_jobs": 0, "status_msg": "active"}
         return {"backend_name": name, "backend_version": "1", **status}
 
-    def program_run(self, backend_name, params, job_tags, **_):
+    def program_run(self, backend_name, params, job_tags, max_execution_time, **_):
         if self.ledger.strikes("throttle"):
             raise RequestsApiError("Too many requests", 429)
         if self.ledger.strikes("refuse"):
             raise RequestsApiError("Not allowed", 403)
-        number = self.ledger.accept({"backend": backend_name, "params": params, "tags": job_tags})
+        job = {"backend": backend_name, "params": params, "tags": job_tags, "limit": max_execution_time}
+        number = self.ledger.accept(job)
         if self.ledger.strikes("lose-answer"):
             raise RequestsApiError("Gateway timeout", 504)
         return {"id": f"job{number}", "backend": backend_name}
 
     def job_get(self, job_id, **_):
         number = int(job_id.removeprefix("job"))
+        if self.ledger.state(number) == "gone":
+            raise RequestsApiError("Job not found", 404)
         state = {"status": _STATES[self.ledger.state(number)], "reason": "the fridge warmed up"}
         backend = self.ledger.job(number)["backend"]
         return {"id": job_id, "backend": backend, "program": {"id": "executor"}, "state": state}
 
+    def job_metadata(self, job_id):
+        number = int(job_id.removeprefix("job"))
+        seconds = seconds_of(self.ledger.job(number)) * float(self.ledger.holds("slowdown") or 1)
+        status = "complete" if self.ledger.state(number) == "done" else "pending"
+        return {"usage": {"status": status, "qpu_charge_time_seconds": seconds}}
+
+    def cloud_usage(self):
+        left = self.ledger.holds("seconds-left")
+        return {"usage_limit_seconds": 600, "usage_consumed_seconds": 600 - int(left)} if left else {}
+
     def jobs_get(self, job_tags, **_):
+        if self.ledger.strikes("hide-jobs"):
+            raise RequestsApiError("Service unavailable", 503)
         found = [n for n, job in enumerate(self.ledger.jobs) if set(job_tags) <= set(job["tags"])]
         return {"jobs": [self.job_get(f"job{number}") for number in found], "count": len(found)}
 
@@ -92,7 +116,7 @@ class Service(QiskitRuntimeService):
         self._active_api_client = Client(ledger)
         self._api_clients = {"instance": self._active_api_client}
         self._channel, self._backend_instance_groups = "ibm_quantum_platform", []
-        self._devices = {}
+        self._devices, self._account = {}, {"token": TOKEN}
         for name in ("ibm_east", "ibm_west"):
             configuration = _manila().configuration()
             configuration.backend_name = name
@@ -101,7 +125,7 @@ class Service(QiskitRuntimeService):
     def backends(self):
         return list(self._devices.values())
 
-    def backend(self, name):
+    def backend(self, name, **_):
         if name not in self._devices:
             raise QiskitBackendNotFoundError(name)
         return self._devices[name]

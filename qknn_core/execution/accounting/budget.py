@@ -1,4 +1,4 @@
-"""Limits on shots, and the account that all spending passes through."""
+"""Limits on shots, seconds and dollars, and the account that all spending passes through."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from numbers import Integral
 
 from joblib import parallel_config
 
 from qknn_core.circuit import Circuit, Resources
-from qknn_core.errors import BudgetError, InputError
-from qknn_core.execution.accounting.ledger import OPEN_PLANS, Ledger
+from qknn_core.errors import BudgetError
+from qknn_core.execution.accounting.cost import Cost, Unit, read_limit, written
+from qknn_core.execution.accounting.ledger import OPEN_PLANS, Ledger, within
 from qknn_core.execution.accounting.usage import Usage, report
-from qknn_core.interfaces import Backend
+from qknn_core.interfaces import Backend, DeviceLimits
 
 Alternatives = dict[str, Callable[[], object]]
 
@@ -24,48 +24,64 @@ _CAPS: list[Budget] = []
 
 @dataclass(eq=False)
 class Budget:
-    """The most shots that may be spent, or None for no limit, and the count of those that are."""
+    """The most that may be spent, in `unit`, or None for no limit; and the count of what is."""
 
-    limit: int | None = None
+    limit: float | None = None
+    unit: Unit = "shots"
     ledger: Ledger = field(default_factory=Ledger)
 
     @property
-    def spent(self) -> int:
-        """The shots spent so far."""
-        return self.ledger.spent
+    def spent(self) -> float:
+        """What is spent so far, in the budget's unit."""
+        return self.ledger.spent[self.unit]
 
-    def refusal(self, shots: int) -> BudgetError:
-        """The error for work that needs `shots` more than are left."""
-        used = f", of which {spent:,} are spent" if (spent := self.spent) else ""
-        return BudgetError(
-            f"This needs {shots:,} shots, and the budget is {self.limit:,}{used}. "
-            "Raise the budget, or spend less: fewer shots, fewer rows, or distance 'bloch'."
+    @property
+    def left(self) -> float:
+        """What may still be spent, in the budget's unit."""
+        return float("inf") if self.limit is None else max(0, self.limit - self.spent)
+
+    def covers(self, cost: Cost) -> bool:
+        """Whether `cost` may still be spent."""
+        return self.limit is None or within(self.spent, cost.amount(self.unit), self.limit)
+
+    def refusal(self, cost: Cost, advice: str = "Raise the budget, or spend less.") -> BudgetError:
+        """The error for work that needs more than is left."""
+        needed, limit, spent = (
+            written(n or 0, self.unit) for n in (cost.amount(self.unit), self.limit, self.spent)
         )
-
-
-def needs_budget(device: str, shots: int) -> BudgetError:
-    """The error for work on a billable device that nothing limits."""
-    return BudgetError(
-        f"{device} is billable, and this takes {shots:,} shots on it. Nothing was submitted. "
-        "Look at model.plan(X), then set budget= to the most shots that you are willing to pay for."
-    )
+        used = f", of which {spent.removesuffix(' shots')} are spent" if self.spent else ""
+        return BudgetError(f"This needs {needed}, and the budget is {limit}{used}. {advice}")
 
 
 @contextmanager
-def shot_cap(shots: int) -> Iterator[Budget]:
-    """Cap what all models in this process spend together inside a `with` block.
+def shot_cap(shots: int | str) -> Iterator[Budget]:
+    """Cap what all models in this process spend together inside a `with` block: shots, "10min" or "$50".
 
     The cap serves as a budget for billable devices. Inside it joblib uses threads, which share the count.
     """
-    if not isinstance(shots, Integral) or isinstance(shots, bool) or shots < 0:
-        raise InputError(f"A cap on shots must be a whole number, 0 or more, got {shots!r}.")
-    cap = Budget(int(shots))
+    cap = Budget(*read_limit(shots, "A cap", least=0))
     _CAPS.append(cap)
     try:
         with parallel_config(backend="threading"):
             yield cap
     finally:
         _CAPS.remove(cap)
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """What was taken from some budgets for work that had yet to run."""
+
+    budgets: list[Budget]
+    usage: Usage
+
+    def settle(self, billed: Usage) -> Usage:
+        """Count `billed` in its place, whatever the limits. Returns the difference."""
+        difference = self.usage.times(-1)
+        difference.add(billed)
+        for budget in self.budgets:
+            budget.ledger.add(difference.cost)
+        return difference
 
 
 class Account:
@@ -75,13 +91,32 @@ class Account:
         self.budget = budget or Budget()
 
     @property
-    def left(self) -> int | None:
-        """The shots that may still be spent, or None if nothing limits them."""
-        return min((max(0, b.limit - b.spent) for b in self._budgets() if b.limit is not None), default=None)
+    def limited(self) -> list[Budget]:
+        """The budgets that have a limit."""
+        return [budget for budget in self._budgets() if budget.limit is not None]
 
-    def require(self, shots: int) -> None:
-        """Refuse if `shots` more may not be spent."""
-        if shots <= 0:
+    @property
+    def shots_left(self) -> int | None:
+        """The shots that may still be spent, or None if no budget counts them."""
+        return min((int(budget.left) for budget in self.limited if budget.unit == "shots"), default=None)
+
+    def require_consent(self, device: DeviceLimits, cost: Cost) -> None:
+        """Refuse work on a billable device that no budget limits, or that a budget could not count."""
+        if device.billable and not self.limited:
+            raise BudgetError(
+                f"{device.name} is billable, and this takes {cost.written()} on it. Nothing was submitted. "
+                "Look at model.plan(X), then set budget= to the most that you are willing to spend."
+            )
+        for budget in self.limited if device.billable or cost.unit != "shots" else ():
+            if cost.shots and getattr(cost, budget.unit) is None:
+                raise BudgetError(
+                    f"The budget is in {budget.unit}, which are not known for {device.name}. Nothing was "
+                    f"submitted. This takes {cost.written()}: give the budget in {cost.unit}."
+                )
+
+    def require(self, cost: Cost) -> None:
+        """Refuse if `cost` may not be spent."""
+        if cost.shots <= 0:
             return
         if OPEN_PLANS:
             raise BudgetError(
@@ -94,22 +129,24 @@ class Account:
                 "cannot spend here. Call set_params(budget=...) here to give it a budget of its own."
             )
         for budget in self._budgets():
-            if budget.limit is not None and budget.spent + shots > budget.limit:
-                raise budget.refusal(shots)
+            if not budget.covers(cost):
+                raise budget.refusal(cost)
 
-    def reserve(self, shots: int) -> None:
-        """Take shots from every budget before they are run; a negative number gives them back."""
+    def reserve(self, usage: Usage) -> Reservation:
+        """Take from every budget before the work is run."""
+        cost = usage.cost
         with _LOCK:
-            self.require(shots)
+            self.require(cost)
             # The model's budget comes first, since another process may just have taken from it.
-            for budget in self._budgets():
-                if not budget.ledger.add(shots, budget.limit):
-                    raise budget.refusal(shots)
+            for budget in (budgets := self._budgets()):
+                if not budget.ledger.add(cost, budget.limit, budget.unit):
+                    raise budget.refusal(cost)
+        return Reservation(budgets, usage)
 
     def spend(self, usage: Usage) -> None:
         """Reserve and report in one step."""
         if usage.shots:
-            self.reserve(usage.shots)
+            self.reserve(usage)
         self.report(usage)
 
     def report(self, usage: Usage) -> None:
@@ -136,7 +173,7 @@ class Allowance(Account):
         super().__init__(Budget(shots))
         self.usage = Usage()
 
-    def __reduce__(self) -> tuple[type[Allowance], tuple[int | None]]:
+    def __reduce__(self) -> tuple[type[Allowance], tuple[float | None]]:
         return Allowance, (self.budget.limit,)
 
     def report(self, usage: Usage) -> None:

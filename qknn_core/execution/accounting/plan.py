@@ -15,11 +15,12 @@ from joblib import parallel_config
 from qknn_core.circuit import Circuit, Resources
 from qknn_core.errors import InputError
 from qknn_core.execution.accounting.budget import Account, Alternatives, Budget
+from qknn_core.execution.accounting.cost import Cost
 from qknn_core.execution.accounting.ledger import OPEN_PLANS
 from qknn_core.execution.accounting.usage import Usage
 from qknn_core.execution.seeds import repeats_claimed
 from qknn_core.execution.state_cache import StateCache
-from qknn_core.interfaces import Backend
+from qknn_core.interfaces import Backend, DeviceLimits, Tariff
 from qknn_core.messages import counted
 
 _LOCK = threading.Lock()
@@ -33,7 +34,9 @@ _WORTH_NAMING = 0.8
 class Plan:
     """What some work would spend. `qubits`, `depth` and `two_qubit_gates` are the largest of any circuit.
 
-    Jobs that the journal already holds are not counted. `alternatives` maps cheaper choices to their shots.
+    Jobs that the journal already holds are not counted. `alternatives` maps cheaper choices to their shots,
+    and `alternative_costs` to their whole cost. `seconds` and `dollars` are None where unknown, and `basis`
+    says how they were estimated.
     """
 
     circuits: int
@@ -46,6 +49,15 @@ class Plan:
     billable: bool = False
     devices: tuple[str, ...] = ()
     alternatives: dict[str, int] = field(default_factory=dict)
+    seconds: float | None = None
+    dollars: float | None = None
+    basis: tuple[str, ...] = ()
+    alternative_costs: dict[str, Cost] = field(default_factory=dict)
+
+    @property
+    def cost(self) -> Cost:
+        """The part of it that is paid for."""
+        return Cost(self.shots, self.jobs, self.seconds, self.dollars)
 
     def __str__(self) -> str:
         where = f" on {', '.join(self.devices)}" if self.devices else ""
@@ -54,16 +66,20 @@ class Plan:
             f"{bound}{counted(self.shots, 'shot')} in {counted(self.circuits, 'circuit')} "
             f"and {counted(self.jobs, 'job')}{where}{billable}."
         ]
+        if price := self.cost.written(("seconds", "dollars")):
+            lines.append(f"Estimated cost{'' if self.billable else ' on the real device'}: {price}.")
         if self.qubits:
             lines.append(
                 f"Largest circuit: {counted(self.qubits, 'qubit')}, depth {self.depth:,}, "
                 f"{counted(self.two_qubit_gates, 'two-qubit gate')}."
             )
-        lines += [
-            f"With {choice}: {shots:,} shots, {self.shots / max(1, shots):,.1f}x fewer."
-            for choice, shots in self.alternatives.items()
-        ]
-        return "\n".join(lines)
+        unit = self.cost.unit
+        for choice, cost in self.alternative_costs.items():
+            ratio = self.cost.amount(unit) / (cost.amount(unit) or 1)
+            lines.append(
+                f"With {choice}: {cost.written()}, {ratio:,.1f}x {'fewer' if unit == 'shots' else 'less'}."
+            )
+        return "\n".join([*lines, *self.basis])
 
 
 class DryRun(Account):
@@ -74,13 +90,13 @@ class DryRun(Account):
         self.usage, self.states, self.advises = Usage(), StateCache(), advises
         self.upper_bound = self.finished = False
         self.replays = 0  # workloads with jobs in the journal
+        self.shot_settings: set[int] = set()
         self._emulated: list[Callable[[], Resources]] = []
-        self._savings: dict[str, int] = {}
+        self._changes: dict[str, Usage] = {}
         self._circuits: dict[tuple[int, Circuit], Backend] = {}
 
     def spend(self, usage: Usage) -> None:
-        times = _REPEATS.get()
-        self.usage.add(Usage(times * usage.circuits, times * usage.shots, times * usage.jobs))
+        self.usage.add(usage.times(_REPEATS.get()))
 
     def saw(self, backend: Backend, circuit: Callable[[], Circuit]) -> None:
         self._circuits[id(backend), circuit()] = backend
@@ -90,11 +106,11 @@ class DryRun(Account):
 
     def compare(self, work: Callable[[], object], alternatives: Callable[[], Alternatives]) -> None:
         if self.advises:
-            own = DryRun().of(work).usage.shots
+            undone = DryRun().of(work).usage.times(-1)
             for choice, other in alternatives().items():
                 with suppress(InputError):  # a choice that does not fit the encoder or the device
-                    saved = own - DryRun().of(other).usage.shots
-                    self._savings[choice] = self._savings.get(choice, 0) + saved
+                    change = Usage.total([undone, DryRun().of(other).usage])
+                    self._changes.setdefault(choice, Usage()).add(change)
 
     @contextmanager
     def repeated(self, times: int) -> Iterator[None]:
@@ -116,16 +132,35 @@ class DryRun(Account):
             _CURRENT.reset(token)
         return self
 
+    def devices(self) -> set[DeviceLimits]:
+        """The devices that the work runs on."""
+        return {limits for backend in self._circuits.values() if (limits := backend.limits)}
+
+    def tariffs(self) -> list[Tariff]:
+        """The tariff of each template that has one."""
+        return [
+            tariff for (_, circuit), backend in self._circuits.items() if (tariff := backend.tariff(circuit))
+        ]
+
+    def alternatives(self) -> dict[str, Cost]:
+        """The whole cost with each choice that is cheaper, cheapest first."""
+        own = self.usage.cost
+        costs = {choice: Usage.total([self.usage, change]).cost for choice, change in self._changes.items()}
+        ranked = sorted(costs.items(), key=lambda item: item[1].amount(own.unit))
+        return {choice: cost for choice, cost in ranked if cost.amount(own.unit) < own.amount(own.unit)}
+
     def plan(self) -> Plan:
         """The totals so far."""
         sizes = [backend.resources(circuit) for (_, circuit), backend in self._circuits.items()]
         sizes += [size() for size in self._emulated]
-        devices = {limits for backend in self._circuits.values() if (limits := backend.limits)}
-        shots = self.usage.shots
-        cheaper = {choice: shots - saved for choice, saved in self._savings.items()}
+        devices, own = self.devices(), self.usage.cost
+        worth = _WORTH_NAMING * own.amount(own.unit)
+        cheaper = {
+            choice: cost for choice, cost in self.alternatives().items() if cost.amount(own.unit) < worth
+        }
         return Plan(
             self.usage.circuits,
-            shots,
+            own.shots,
             self.usage.jobs,
             max((size.qubits for size in sizes), default=0),
             max((size.depth for size in sizes), default=0),
@@ -133,7 +168,11 @@ class DryRun(Account):
             self.upper_bound,
             any(device.billable for device in devices),
             tuple(sorted({device.name for device in devices})),
-            {c: n for c, n in sorted(cheaper.items(), key=lambda item: item[1]) if n < _WORTH_NAMING * shots},
+            {choice: cost.shots for choice, cost in cheaper.items()},
+            own.seconds,
+            own.dollars,
+            tuple(dict.fromkeys(tariff.basis for tariff in self.tariffs())),
+            cheaper,
         )
 
 
@@ -148,6 +187,13 @@ def is_planning() -> bool:
     return isinstance(current_account(), DryRun)
 
 
+def price_of(work: Callable[[Account], object]) -> float | None:
+    """The dollars, or failing that the seconds, that `work` would charge to the account it is given."""
+    dry_run = DryRun()
+    cost = dry_run.of(partial(work, dry_run)).usage.cost
+    return cost.seconds if cost.dollars is None else cost.dollars
+
+
 def plan_of(work: Callable[[], object]) -> Plan:
     """What calling `work` would spend: a pipeline's fit, say, or a whole cross-validation.
 
@@ -155,13 +201,18 @@ def plan_of(work: Callable[[], object]) -> Plan:
     nothing. Threads that it starts are planned too, and no other thread may spend meanwhile. A model that it
     fits refuses real use until it is fitted again.
     """
+    return rehearsed(work).plan()
+
+
+def rehearsed(work: Callable[[], object]) -> DryRun:
+    """The dry run behind `plan_of`."""
     dry_run = DryRun(advises=True)
     with _LOCK:
         OPEN_PLANS.append(dry_run)
         threading.Thread.start = _start_within_plan  # type: ignore[assignment,method-assign]
     try:
         with parallel_config(backend="sequential"):
-            return dry_run.of(work).plan()
+            return dry_run.of(work)
     finally:
         with _LOCK:
             OPEN_PLANS.remove(dry_run)

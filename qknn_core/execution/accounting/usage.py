@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+
+from qknn_core.execution.accounting.cost import Cost
 
 _LOCK = threading.Lock()
 _OPEN: dict[int | None, list[Usage]] = {}
@@ -17,6 +19,9 @@ class Usage:
 
     A simulated state counts as one circuit. A circuit that a simulator splits into independent groups of
     qubits still counts as one. On a device every circuit that is sent counts. A job is one call to a backend.
+
+    `seconds` and `dollars` are device time and its price: the service's figures where it reports them, and
+    otherwise estimates. They are None where unknown, as on a simulator.
     """
 
     circuits: int = 0
@@ -24,6 +29,26 @@ class Usage:
     jobs: int = 0
     oracle_calls: int = 0
     methods: set[str] = field(default_factory=set)
+    seconds: float | None = None
+    dollars: float | None = None
+
+    @classmethod
+    def total(cls, parts: Iterable[Usage]) -> Usage:
+        """The sum of several counts."""
+        total = cls()
+        for part in parts:
+            total.add(part)
+        return total
+
+    @property
+    def cost(self) -> Cost:
+        """The part of it that is paid for."""
+        return Cost(self.shots, self.jobs, self.seconds, self.dollars)
+
+    def times(self, factor: int) -> Usage:
+        """The same work, so many times over."""
+        amounts = {name: value for name, value in vars(self).items() if name != "methods"}
+        return Usage(**{name: value and factor * value for name, value in amounts.items()})
 
     def add(self, other: Usage) -> None:
         """Add another count to this one."""
@@ -33,6 +58,10 @@ class Usage:
             self.jobs += other.jobs
             self.oracle_calls += other.oracle_calls
             self.methods |= other.methods
+            if other.seconds is not None:
+                self.seconds = (self.seconds or 0.0) + other.seconds
+            if other.dollars is not None:
+                self.dollars = (self.dollars or 0.0) + other.dollars
 
 
 @contextmanager

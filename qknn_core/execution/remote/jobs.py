@@ -5,21 +5,21 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from qknn_core.circuit import Circuit
-from qknn_core.circuit.arrays import Array, Bits, Floats, slices
-from qknn_core.errors import BackendError, QknnError
-from qknn_core.execution.accounting.budget import Account
-from qknn_core.execution.accounting.usage import Usage
+from qknn_core.errors import BackendError, BudgetError, QknnError
+from qknn_core.execution.accounting.budget import Account, Reservation
+from qknn_core.execution.accounting.cost import Cost, written
+from qknn_core.execution.accounting.usage import Usage, report
+from qknn_core.execution.remote.batch import Job
 from qknn_core.execution.remote.journal import Entry, Journal
-from qknn_core.execution.request import Result
-from qknn_core.interfaces.device import JobFailedError, JobQueue
-from qknn_core.numerics.outcomes import Shots
+from qknn_core.interfaces.device import JobFailedError, JobQueue, ShortResult
+from qknn_core.messages import counted
 from qknn_core.progress import Progress
 
 T = TypeVar("T")
@@ -29,47 +29,8 @@ RETRY_SECONDS = (1.0, 2.0, 5.0, 15.0, 30.0, 60.0)
 POLL_SECONDS = (0.2, 30.0)
 
 _log = logging.getLogger("qknn")
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """One template over a table, cut into jobs of `per_job` rows. `key` names it in the journal."""
-
-    circuit: Circuit
-    table: Floats
-    shots: int
-    per_job: int
-    key: str = ""
-
-    @property
-    def cuts(self) -> list[slice]:
-        """The rows of each job."""
-        return slices(len(self.table), self.per_job)
-
-    def cost(self, paid_for: Sequence[Entry] = ()) -> Usage:
-        """What the jobs cost, apart from those already `paid_for`."""
-        rows = len(self.table) - sum(entry.circuits for entry in paid_for)
-        return Usage(rows, rows * self.shots, -(-len(self.table) // self.per_job) - len(paid_for))
-
-    def packed(self, bits: Array, rows: int, source: str) -> Bits:
-        """Eight shots to a byte, once it is certain that these bits answer this many rows."""
-        if bits.shape != (expected := (rows, self.shots, len(self.circuit.measured))):
-            raise JobFailedError(
-                f"{source} returned (circuits, shots, bits) of {bits.shape}, not {expected}."
-            )
-        return np.packbits(bits.astype(np.uint8, copy=False), axis=1)
-
-    def result(self, packed: Bits) -> Result:
-        """The result that the packed bits of every row stand for."""
-        return lambda rows: Shots(np.unpackbits(packed[rows], 1, self.shots))
-
-    def stored(self, journal: Journal) -> Bits | None:
-        """The packed bits of every row, or None while any job is unfinished."""
-        done = [entry for _, entry in sorted(journal.paid_for(self.key).items()) if entry.state == "done"]
-        if self.cost(done).jobs:
-            return None
-        packed = np.frombuffer(b"".join(journal.result(entry.token) for entry in done), np.uint8)
-        return packed.reshape(len(self.table), -1, len(self.circuit.measured))
+_UNANSWERED: dict[str, Reservation] = {}
+"""By token, the submissions that the service may have accepted. They stay charged until that is known."""
 
 
 def patiently(queue: JobQueue, request: Callable[[], T]) -> T:
@@ -96,75 +57,107 @@ def _resuming(queue: JobQueue) -> str:
     return "The journal is off, so running again would submit every job anew."
 
 
+def require_allowance(queue: JobQueue, cost: Cost) -> None:
+    """Refuse work that the account has no time left for, since the service would only let it wait."""
+    if cost.seconds and (left := patiently(queue, queue.seconds_left)) is not None and cost.seconds > left:
+        raise BudgetError(
+            f"This needs {written(cost.seconds, 'seconds')}, and the allowance for {queue.address} has "
+            f"{written(left, 'seconds')} left, so nothing more was submitted. Wait until it is renewed, or "
+            f"pass budget='{left:g}s' to see which settings fit."
+        )
+
+
+def trace(queue: JobQueue, journal: Journal, token: str) -> Entry:
+    """Find out whether a submission that was never answered reached the service. Hold the journal's lock."""
+    entry = journal.entry(token)
+    if entry.state != "intended":
+        return entry
+    if job_id := queue.find(token, entry.created):
+        journal.submitted(token, job_id)
+    if reservation := _UNANSWERED.pop(token, None):
+        if job_id:
+            report(reservation.usage)
+        else:
+            reservation.settle(Usage())
+    return journal.entry(token)
+
+
+def locked_trace(queue: JobQueue, journal: Journal, token: str) -> Entry:
+    """`trace`, while no other process can be submitting that job."""
+    with journal.locked():
+        return trace(queue, journal, token)
+
+
 class Dispatch:
-    """Brings some batches to the point where the journal holds all their results."""
+    """Brings some jobs to the point where the journal holds all their results."""
 
     def __init__(self, queue: JobQueue, journal: Journal, account: Account) -> None:
         self.queue, self.journal, self.account = queue, journal, account
+        self._reserved: dict[str, Reservation] = {}
 
-    def run(self, batches: Sequence[Batch]) -> None:
-        """Submit the jobs that the journal lacks, and wait for all of them."""
+    def run(self, jobs: Sequence[Job], cost: Cost) -> None:
+        """Submit the jobs that are not paid for, which come to `cost`, and wait for all of them."""
+        if cost.jobs:
+            patiently(self.queue, self.queue.require_online)
+            require_allowance(self.queue, cost)
+            timed = [budget for budget in self.account.limited if budget.unit != "shots"]
+            rooms = [budget.left / amount for budget in timed if (amount := cost.amount(budget.unit))]
+            self.queue.headroom = min(rooms, default=float("inf"))
         try:
-            self._wait(self._submit_all(batches))
+            submitted, progress = [], Progress("submissions", len(jobs))
+            for job in jobs:
+                submitted.append(job.entry or patiently(self.queue, partial(self._submit, job)))
+                progress.advance()
+            self._wait(jobs, submitted)
         except KeyboardInterrupt:
             _log.warning("Interrupted. Submitted jobs stay in the queue. %s", _resuming(self.queue))
             raise
 
-    def _submit_all(self, batches: Sequence[Batch]) -> list[tuple[Batch, Entry]]:
-        paid = {batch: self.journal.paid_for(batch.key) for batch in batches}
-        self.account.require(sum(batch.cost(list(paid[batch].values())).shots for batch in batches))
-        if known := sum(map(len, paid.values())):
-            _log.info("The journal holds %d of these jobs; they are not submitted again.", known)
-            self.account.report(Usage(methods={REUSED}))
-        jobs = [(batch, place, cut) for batch in batches for place, cut in enumerate(batch.cuts)]
-        waiting, progress = [], Progress("submissions", len(jobs))
-        for batch, place, cut in jobs:
-            submit = partial(self._submit, batch, place, batch.table[cut])
-            waiting.append((batch, paid[batch].get(place) or patiently(self.queue, submit)))
-            progress.advance()
-        return waiting
+    def _submit(self, job: Job) -> Entry:
+        batch, queue, journal, usage = job.batch, self.queue, self.journal, job.usage
+        token = journal.intend(batch.key, job.place, queue.address, len(job.table), batch.shots, usage.cost)
+        try:
+            with journal.locked():
+                # An earlier try may have reached the service without living to record its answer.
+                entry = (
+                    trace(queue, journal, token) if journal.entry(token).tries > 1 else journal.entry(token)
+                )
+                if entry.state != "intended":
+                    return entry
+                _UNANSWERED[token] = self._reserved[token] = self.account.reserve(usage)
+                journal.submitted(token, queue.submit(batch.circuit, job.table, batch.shots, token))
+                del _UNANSWERED[token]
+        except Exception as error:
+            if not queue.is_transient(error):
+                with suppress(Exception):  # the first error says more
+                    locked_trace(queue, journal, token)
+            raise
+        self.account.report(usage)
+        return journal.entry(token)
 
-    def _submit(self, batch: Batch, place: int, table: Floats) -> Entry:
-        token = self.journal.intend(batch.key, place, self.queue.address, len(table), batch.shots)
-        cost = Usage(len(table), len(table) * batch.shots, 1)
-        with self.journal.locked():
-            entry = self.journal.entry(token)
-            if entry.state != "intended":
-                return entry
-            # An earlier try may have reached the service without living to record its answer.
-            job_id = self.queue.find(token, entry.created) if entry.tries > 1 else None
-            self.account.reserve(cost.shots)
-            try:
-                job_id = job_id or self.queue.submit(batch.circuit, table, batch.shots, token)
-            except BaseException:
-                self.account.reserve(-cost.shots)
-                raise
-            self.journal.submitted(token, job_id)
-        self.account.report(cost)
-        return self.journal.entry(token)
-
-    def _wait(self, jobs: Sequence[tuple[Batch, Entry]]) -> None:
+    def _wait(self, jobs: Sequence[Job], entries: Sequence[Entry]) -> None:
         deadline, lost = time.monotonic() + self.queue.timeout, []
         progress = Progress("jobs", len(jobs))
-        for batch, entry in jobs:
+        for job, entry in zip(jobs, entries, strict=True):
             if entry.state == "submitted":
-                entry = self._collect(batch, entry, deadline, progress)
-            if entry.state != "done":
-                lost.append(entry)
+                self._collect(job, entry, deadline, progress)
+            ended = self.journal.entry(entry.token)
+            # What a job lacked before this round is made up by others among `jobs`.
+            if ended.state != "done" or (ended.missing and not (job.entry and job.entry.missing)):
+                lost.append(ended)
             progress.advance()
         if lost:
-            first = lost[0]
-            kept = (
-                "The others' results are kept: running again submits only these."
-                if self.queue.journal
-                else ""
+            first, reason = lost[0], lost[0].reason.rstrip(".") or "no reason was given"
+            fate = (
+                f"lacks {counted(sum(first.missing), 'shot')}" if first.missing else f"ended as {first.state}"
             )
+            kept = "All that came back is kept: running again submits only the rest."
             raise BackendError(
-                f"{len(lost)} of {len(jobs)} jobs on {self.queue.address} gave no result. Job {first.job_id} "
-                f"ended as {first.state}: {first.reason.rstrip('.') or 'no reason was given'}. {kept}".strip()
+                f"{len(lost)} of {len(jobs)} jobs on {self.queue.address} gave no full result. Job "
+                f"{first.job_id} {fate}: {reason}. {kept if self.queue.journal else _resuming(self.queue)}"
             )
 
-    def _collect(self, batch: Batch, entry: Entry, deadline: float, progress: Progress) -> Entry:
+    def _collect(self, job: Job, entry: Entry, deadline: float, progress: Progress) -> None:
         job_id, (pause, longest) = str(entry.job_id), POLL_SECONDS
         while (status := patiently(self.queue, partial(self.queue.status, job_id))).state == "submitted":
             if (left := deadline - time.monotonic()) <= 0:
@@ -175,27 +168,43 @@ class Dispatch:
             time.sleep(min(pause, left))
             progress.advance(0)
             pause = min(1.5 * pause, longest)
-        if status.state != "done":
+        if status.state == "done":
+            try:
+                self._fetch(job, entry.token, job_id)
+            except JobFailedError as error:
+                self.journal.ended(entry.token, "failed", str(error))
+        else:
             self.journal.ended(entry.token, status.state, status.reason)
-            return self.journal.entry(entry.token)
-        try:
-            bits = patiently(self.queue, partial(self.queue.fetch, job_id, batch.circuit, batch.shots))
-            self.journal.ended(entry.token, "done", result=batch.packed(bits, entry.circuits, "it").tobytes())
-        except JobFailedError as error:
-            self.journal.ended(entry.token, "failed", str(error))
-        return self.journal.entry(entry.token)
+        self._settle(job, self.journal.entry(entry.token))
+
+    def _fetch(self, job: Job, token: str, job_id: str) -> None:
+        batch, reason, missing = job.batch, "", []
+        bits = patiently(self.queue, partial(self.queue.fetch, job_id, batch.circuit, batch.shots))
+        if isinstance(bits, ShortResult):
+            reason, missing = bits.reason, [batch.shots - len(row) for row in bits.rows]
+            bits = np.array([np.pad(row, [(0, batch.shots - len(row)), (0, 0)]) for row in bits.rows])
+        self.journal.ended(token, "done", reason, batch.packed(bits, len(job.table), "it").tobytes(), missing)
+
+    def _settle(self, job: Job, entry: Entry) -> None:
+        """Put what the service bills in place of the estimate."""
+        seconds = None
+        with suppress(BackendError):  # the result is safe, and the estimate will do
+            seconds = patiently(self.queue, partial(self.queue.seconds_used, str(entry.job_id)))
+        if seconds is None and not entry.missing:
+            return
+        billed = Cost.of(job.batch.tariff, job.usage.shots - sum(entry.missing), 1, seconds)
+        self.journal.billed(entry.token, billed)
+        if reservation := self._reserved.get(entry.token):
+            circuits = entry.circuits - entry.missing.count(entry.shots)
+            self.account.report(reservation.settle(replace(job.usage, circuits=circuits, **vars(billed))))
 
 
 def cancel(queue: JobQueue, journal: Journal, token: str) -> None:
     """Ask the service to drop a job. One that is done by now stays on record, so its result is not lost."""
     with journal.locked():
-        entry = journal.entry(token)
-        job_id = entry.job_id or patiently(queue, partial(queue.find, token, entry.created))
-        if job_id is None:
+        if (job_id := patiently(queue, partial(trace, queue, journal, token)).job_id) is None:
             journal.ended(token, "cancelled", "it never reached the service")
             return
-        if entry.job_id is None:
-            journal.submitted(token, job_id)
     if (status := patiently(queue, partial(queue.status, job_id))).state == "submitted":
         patiently(queue, partial(queue.cancel, job_id))
         status = patiently(queue, partial(queue.status, job_id))

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from qknn_core.circuit import Circuit, Gate, Slot
 from qknn_core.circuit.arrays import Floats
 from qknn_core.execution.accounting.usage import Usage
-from qknn_core.execution.remote.jobs import REUSED, Batch, Dispatch
+from qknn_core.execution.remote.batch import Batch, Job
+from qknn_core.execution.remote.jobs import REUSED, Dispatch, locked_trace, patiently
 from qknn_core.execution.remote.journal import Journal, journal_path
 from qknn_core.execution.request import Request, Result, Workload
 from qknn_core.execution.routes.device import DeviceRoute
 from qknn_core.interfaces import JobQueue, Placed
+from qknn_core.interfaces.device import DirectQueue
 
 
 @dataclass
@@ -26,27 +30,72 @@ class QueueRoute(DeviceRoute):
     queue: JobQueue
     call: str
     _batches_made: int = 0
+    _announced: bool = False
 
     def quote(self, workload: Workload) -> tuple[Usage, list[Result] | None]:
-        batches, cost = [self._batch(piece) for piece in workload.pieces], Usage()
+        batches = [self._batch(piece) for piece in workload.pieces]
         with Journal.existing() if self.queue.journal else Journal(None) as journal:
-            for batch in batches:
-                paid_for = list(journal.paid_for(batch.key).values())
-                cost.add(replace(batch.cost(paid_for), methods={REUSED} if paid_for else set()))
-            return cost, _stored(batches, journal)
+            return _unpaid(self._jobs(batches, journal)), _stored(batches, journal)
 
     def _execute(self, batches: Sequence[Batch]) -> list[Result] | None:
+        account = self.config.account
         with Journal(journal_path() if self.queue.journal else None) as journal:
-            Dispatch(self.queue, journal, self.config.account).run(batches)
+            unpaid = _unpaid(jobs := self._jobs(batches, journal))
+            account.require(unpaid.cost)
+            account.report(replace(unpaid.times(0), methods=unpaid.methods))  # so a replay costs 0, not None
+            if REUSED in unpaid.methods:
+                self._announce()
+            if isinstance(self.queue, DirectQueue):
+                for job in [job for job in jobs if job.entry is None]:
+                    self._run_directly(job, journal)
+            else:
+                Dispatch(self.queue, journal, account).run(jobs, unpaid.cost)
             return _stored(batches, journal)
+
+    def _jobs(self, batches: Sequence[Batch], journal: Journal) -> list[Job]:
+        """The batches' jobs, once it is known which of them the service has."""
+        jobs = [job for batch in batches for job in batch.jobs(journal)]
+        unpaid = {job.batch.key for job in jobs if job.entry is None}
+        tokens = [token for key in unpaid for token in journal.unanswered(key)]
+        for token in tokens:
+            patiently(self.queue, partial(locked_trace, self.queue, journal, token))
+        return [job for batch in batches for job in batch.jobs(journal)] if tokens else jobs
+
+    def _run_directly(self, job: Job, journal: Journal) -> None:
+        """It is never tried again unasked, since a run that failed may have been billed."""
+        batch, rows = job.batch, len(job.table)
+        self.config.account.spend(job.usage)
+        # A stream of its own: a rerun skips this job, and must still make the same choices after it.
+        rng = np.random.default_rng([int(batch.key, 16), job.place])
+        run = partial(self.config.backend.run, batch.circuit, job.table, batch.shots, rng)
+        packed = batch.packed(np.asarray(patiently(self.queue, run)), rows, self.limits.name)
+        token = journal.intend(batch.key, job.place, self.queue.address, rows, batch.shots, job.usage.cost)
+        journal.ended(token, "done", result=packed.tobytes())
+
+    def _announce(self) -> None:
+        if not self._announced:
+            logging.getLogger("qknn").warning(
+                "Reusing jobs on %s from the journal: they cost nothing, and are not new samples. "
+                "For new ones, use another seed.",
+                self.limits.name,
+            )
+        self._announced = True
 
     def _batch(self, piece: Request) -> Batch:
         batch, confusion = super()._batch(piece), self.config.noise.confusion
+        self.queue.check(batch.circuit)
         # The count of earlier batches keeps a second look at the same rows from getting the first's bits.
         self._batches_made += 1
         misreading = None if confusion is None else confusion.round(12).tolist()
-        identity = [self.call, self._batches_made, self.limits.name, batch.shots, batch.per_job, misreading]
+        device = self.queue.address if isinstance(self.queue, DirectQueue) else self.limits.name
+        identity = [self.call, self._batches_made, device, batch.shots, batch.per_job, misreading]
         return replace(batch, key=_digest(identity, batch.circuit, batch.table))
+
+
+def _unpaid(jobs: Sequence[Job]) -> Usage:
+    return Usage.total(
+        replace(job.usage.times(0), methods={REUSED}) if job.entry else job.usage for job in jobs
+    )
 
 
 def _stored(batches: Sequence[Batch], journal: Journal) -> list[Result] | None:

@@ -21,7 +21,8 @@ METHOD = (
     "inconclusive, which is not a tie: the interval shows what the data leave open.",
     "Precision, recall, F1 and AUC are means over classes. Circuits, shots and seconds are totals over all "
     "splits, tuning included; a simulated state counts as one circuit. Qubits, depth and two-qubit gates are "
-    "those of the circuit that a device would run.",
+    "those of the circuit that a device would run. Device seconds and dollars are totals too: the service's "
+    "figures where it reports them, and otherwise estimates, which for a fake are those of the real device.",
 )
 
 _MOST_BARS = 40

@@ -103,6 +103,8 @@ def costs_table(arms: list[Record]) -> Grid:
             {"Model": name_of(arm)}
             | {title: figure(arm.get(name), ",.0f") for title, name in counts.items()}
             | {"Oracle calls": figure(arm["oracle_calls"] or None, ","), "Seconds": f"{arm['seconds']:.2f}"}
+            | {"Device seconds": figure(arm.get("device_seconds"), ",.1f")}
+            | {"Dollars": figure(arm.get("dollars"), ",.2f")}
             | {"Method": methods.get(tuple(arm["methods"]), "")}
             for arm in arms
         ]

@@ -20,6 +20,7 @@ from qknn_core.studies.spec.metrics import FALSE_POSITIVE_RATES, METRICS
 from qknn_core.studies.spec.study import Arm, Data, Record, Study
 
 _TOTALS = ("circuits", "training_circuits", "circuits_saved", "shots", "jobs", "oracle_calls", "seconds")
+_TOTALS_ON_DEVICES = ("device_seconds", "dollars")
 
 
 def versions(arm: Arm) -> dict[str, str]:
@@ -106,6 +107,7 @@ def _aggregated(arm: Arm, cells: list[Record], data: Data) -> Record:
     return (
         means
         | {name: _column(splits, name).sum().item() for name in _TOTALS if name in splits[0]}
+        | {name: float(paid.sum()) for name in _TOTALS_ON_DEVICES if len(paid := _column(splits, name))}
         | {name: cells[0].get(name) for name in ("qubits", "depth", "two_qubit_gates")}
         | {
             "intervals": {name: ends and list(ends) for name, ends in intervals.items()},

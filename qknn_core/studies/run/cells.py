@@ -49,11 +49,13 @@ class Cell:
             curves += [] if curve is None else [curve]
             methods |= spent.methods
             size = size or self._circuit_size(model, test)
+            paid = {"device_seconds": spent.seconds, "dollars": spent.dollars}
             splits.append(
                 {"seed": self.seed, "split": number, "train_rows": len(train), "test_rows": len(test)}
                 | metrics
                 | {name: getattr(spent, name) for name in ("circuits", "shots", "jobs", "oracle_calls")}
                 | {"training_circuits": training_circuits, "seconds": seconds}
+                | {name: amount for name, amount in paid.items() if amount is not None}
                 | _savings(final_step(model), len(train), len(test))
                 | ({"chosen": chosen} if self.arm.candidates else {})
             )

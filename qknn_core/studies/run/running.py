@@ -16,8 +16,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from qknn_core.errors import BudgetError, InputError, QknnError
-from qknn_core.estimators.validation import check_count
 from qknn_core.execution import shot_cap
+from qknn_core.execution.accounting.cost import read_limit
 from qknn_core.interfaces import Backend
 from qknn_core.messages import counted
 from qknn_core.progress import Progress
@@ -36,7 +36,7 @@ def run_study(
     output: str | Path | None = None,
     *,
     n_jobs: int | None = None,
-    budget: int | None = None,
+    budget: int | str | None = None,
 ) -> Results:
     """Run a study, given as a TOML file, the name of a bundled one, or a dictionary with the same keys.
 
@@ -46,8 +46,8 @@ def run_study(
         A folder for the tables. Each cell is stored there as it ends, so a stopped study resumes.
     n_jobs : int or None
         How many cells run at once, as in joblib; on Ray inside `with cluster(address):`.
-    budget : int or None
-        The most shots that the whole study may spend. Its cells then run one at a time.
+    budget : int, str or None
+        The most for the whole study: shots, "10min" or "$50". Its cells then run one at a time.
 
     Examples
     --------
@@ -57,7 +57,8 @@ def run_study(
     """
     from qknn_core.studies.spec.files import read_study
 
-    check_count("budget", budget, optional=True)
+    if budget is not None:
+        read_limit(budget, "budget")
     run = Run(read_study(study), None if output is None else Path(output))
     with shot_cap(budget) if budget else nullcontext():
         return run.finish(1 if budget else n_jobs)
@@ -97,7 +98,7 @@ class Run:
             raise InputError(f"The number of jobs must be positive, or -1 for every core, got {n_jobs!r}.")
         if n_jobs not in (None, 1) and any(resolve(Backend, b).is_billable for b in self.study.backends):
             _log.info(
-                "A device is billable, so cells run one at a time in this process, which caps the shots."
+                "A device is billable, so cells run one at a time in this process, which keeps the budget."
             )
             n_jobs = 1
         if self.folder:

@@ -9,8 +9,9 @@ from numpy.testing import assert_array_equal
 from qknn_core import QGBkNNClassifier, QKNNClassifier, QNNClassifier, QuantumKernel, track
 from qknn_core.errors import BackendError, InputError
 from qknn_core.execution.remote.jobs import REUSED
-from qknn_core.execution.remote.journal import journal_path
+from qknn_core.execution.remote.journal import Journal, journal_path
 from support.cloud import DISTANCES, all_distances, certain_model
+from support.cloud import QUERIES as QUERIES_OF_BITS
 from support.devices import QueuedDevice, counts, rows, toy
 
 (X, Y), (QUERIES, _) = rows(40), rows(3, seed=1)
@@ -27,15 +28,85 @@ def write_journal(script):
         database.executescript(script)
 
 
-def test_a_stored_journal_of_format_1_still_answers(device):
-    write_journal((Path(__file__).parent / "journal-v1.sql").read_text())
+def stored_example(version):
+    write_journal((Path(__file__).parent / f"journal-v{version}.sql").read_text())
+
+
+def edit_journal(statement):
+    with closing(sqlite3.connect(journal_path())) as database, database:
+        return database.execute(statement).fetchall()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_journal_of_each_format_opens_whole_and_still_answers(device, version):
+    stored_example(version)
+    before = edit_journal("SELECT * FROM jobs")
     assert_array_equal(all_distances(certain_model(device, random_state=0)), DISTANCES)
     assert not device.sent
+    assert [row[: len(before[0])] for row in edit_journal("SELECT * FROM jobs")] == before
+    assert edit_journal("PRAGMA user_version") == [(2,)]
+    with Journal.existing() as journal:
+        assert journal.layout("toy") == {1: None, 2: "[[0, 1]]"}[version]
+
+
+def test_the_first_layout_under_a_key_is_kept():
+    for layout in ("first", "second"):
+        with Journal(journal_path()) as journal:
+            assert journal.keep_layout("key", layout) == journal.layout("key") == "first"
+
+
+@pytest.mark.parametrize("damage", ["zeroblob(length(result))", "substr(result, 1, 24)", "NULL", "'text'"])
+def test_a_damaged_result_is_fetched_again_for_nothing(device, damage, caplog):
+    model = certain_model(device, random_state=0)
+    all_distances(model)
+    edit_journal(f"UPDATE jobs SET result = {damage}")
+    assert_array_equal(all_distances(model), DISTANCES)
+    assert len(device.sent) == 1 and "is damaged" in caplog.text
+
+
+def test_a_cut_result_of_format_1_is_not_sealed_as_whole():
+    stored_example(1)
+    edit_journal("UPDATE jobs SET result = substr(result, 1, 24)")
+    ((batch,),) = edit_journal("SELECT batch FROM jobs")
+    with Journal.existing() as journal:
+        assert journal.paid_for(batch, 2)[0].state == "submitted"
+
+
+def test_only_missing_shots_are_run_again_however_often_they_go_missing():
+    device = toy(QueuedDevice, min_shots=5)
+    model = certain_model(device, random_state=0)
+    for lost in ({0: 100, 3: 1, 4: 2}, {0: 30}):
+        device.lost_shots = lost
+        with pytest.raises(BackendError, match=f"lacks {sum(lost.values())} shots: a cable came loose"):
+            all_distances(model)
+    assert counts(model.plan(QUERIES_OF_BITS)) == (1, 30, 1)
+    assert_array_equal(all_distances(model), DISTANCES)
+    assert [(len(table), shots) for _, table, shots in device.sent] == [(12, 100), (1, 100), (2, 5), (1, 30)]
+
+
+def test_a_replay_is_announced_once_as_a_warning(device, caplog):
+    model = QKNNClassifier(backend=device, shots=32, random_state=0).fit(X, Y)
+    model.predict(QUERIES)
+    assert not caplog.records
+    model.plan(QUERIES)
+    model.predict(QUERIES)
+    assert [(each.levelname, "not new samples" in each.message) for each in caplog.records] == [
+        ("WARNING", True)
+    ]
+
+
+def test_probabilities_share_the_shots_of_the_prediction_without_a_seed(device):
+    model = QKNNClassifier(backend=device, shots=4).fit(X, Y)
+    for repeat in (1, 2):
+        predicted = model.predict(QUERIES)
+        billed = device.billed
+        assert_array_equal(model.predict_proba(QUERIES).argmax(axis=1), predicted)
+        assert device.billed == billed and billed[1] > (repeat - 0.5) * 2 * 3 * 40 * 4
 
 
 def test_a_newer_or_damaged_journal_is_refused_and_left_alone(device):
-    write_journal("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="format 2"):
+    write_journal("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="format 3"):
         all_distances(certain_model(device))
     journal_path().write_text("not a database" * 100)
     with pytest.raises(InputError, match="cannot be used"):
