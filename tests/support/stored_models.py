@@ -66,6 +66,11 @@ MODELS = {
     "projected_features": ProjectedFeatures("iqp", 2),
     "learned": QKNNClassifier(7, weights="fidelity", learn=True),
     "learned_weights": QSVC("cosets:tilt=0.5", C=10, learn=True),
+    "imported": QuantumKernel(
+        "OPENQASM 3; input array[float, 4] x; qubit[2] q; h q; cry(sin(x[0])) q[0], q[1];"
+        "rz(x[1] ** 2) q[0]; rx(x[2] - x[3] / 2) q[1];"
+    ),
+    "states": QKNNClassifier(3, encoder="state"),
     "graph": QuantumNeighbors(3),
     "ridge": make_pipeline(
         MinMaxScaler(), MaxAbsScaler(), QuantumKernel(), KernelRidge(kernel="precomputed")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qknn_core import CircuitEncoder, QasmEncoder, QuantumKernel, load, load_dataset, save
+from qknn_core import CircuitEncoder, QasmEncoder, QKNNClassifier, QuantumKernel, load, load_dataset, save
 from qknn_core.circuit import Circuit, Slot, controlled, gate
 from qknn_core.circuit.imported import FeatureMap
 from qknn_core.circuit.qasm import to_qasm
@@ -118,6 +118,13 @@ def test_a_model_outlives_the_file_it_was_fitted_with(tmp_path, monkeypatch, cap
     assert load("model.qknn").score(table.X, table.y) == 1
     assert main(["run", "cosets", *flags]) == 2
     assert "Cannot read the OpenQASM file map.qasm" in capsys.readouterr().err
+
+
+def test_training_finds_the_weight_that_was_planted():
+    table = load_dataset("cosets")
+    model = QKNNClassifier(encoder=QasmEncoder(COSETS, weights="theta"), scaler=None, learn=True)
+    assert model.fit(table.X[:100], table.y[:100]).score(table.X[100:], table.y[100:]) >= 0.98
+    assert model.encoder_.weights_ == pytest.approx([pi / 2], abs=0.1)
 
 
 def test_trained_weights_are_stored(tmp_path):
