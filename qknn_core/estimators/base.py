@@ -97,8 +97,8 @@ class QuantumEstimator(BaseEstimator):
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        # Even without a seed, these share the paid shots of `predict` on the same rows.
-        for name in ("predict_proba", "decision_function"):
+        # Even without a seed, these share their paid shots on the same rows.
+        for name in ("predict", "predict_proba", "decision_function"):
             if isfunction(method := vars(cls).get(name)):
                 setattr(cls, name, another_view(name)(method))
 

@@ -82,8 +82,8 @@ def _named_stream(name: str) -> np.random.Generator:
 
 @contextmanager
 def another_view(name: str) -> Iterator[None]:
-    """Count the block's repeats apart, so that its nth call shares the jobs of the nth call outside it."""
-    token = _VIEW.set(name)
+    """Count the block's repeats apart, so that its nth call shares the jobs of another view's nth."""
+    token = _VIEW.set(_VIEW.get() or name)  # one may be written in terms of another
     try:
         yield
     finally:

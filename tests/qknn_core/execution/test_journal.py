@@ -95,13 +95,15 @@ def test_a_replay_is_announced_once_as_a_warning(device, caplog):
     ]
 
 
-def test_probabilities_share_the_shots_of_the_prediction_without_a_seed(device):
-    model = QKNNClassifier(backend=device, shots=4).fit(X, Y)
-    for repeat in (1, 2):
-        predicted = model.predict(QUERIES)
-        billed = device.billed
-        assert_array_equal(model.predict_proba(QUERIES).argmax(axis=1), predicted)
-        assert device.billed == billed and billed[1] > (repeat - 0.5) * 2 * 3 * 40 * 4
+@pytest.mark.parametrize("model", [QKNNClassifier(), QGBkNNClassifier("fixed"), QNNClassifier(1, max_iter=1)])
+def test_without_a_seed_probabilities_share_the_shots_of_each_new_prediction(device, model):
+    model.set_params(shots=16).fit(X, Y).set_params(backend=device)
+    for _ in range(2):
+        with track() as first:
+            predicted = model.predict(QUERIES)
+        with track() as second:
+            assert_array_equal(model.predict_proba(QUERIES).argmax(axis=1), predicted)
+        assert first.shots > second.shots == 0
 
 
 def test_a_newer_or_damaged_journal_is_refused_and_left_alone(device):
