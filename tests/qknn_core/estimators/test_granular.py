@@ -200,8 +200,9 @@ def test_chances_cost_what_predictions_do_and_agree_with_shots(search):
 
 
 def test_minimum_finding_searches_once_for_a_query():
-    model = QGBkNNClassifier(random_state=0).fit(X, Y).set_params(search="quantum_minimum")
-    one = QKNNClassifier(1, search="quantum_minimum").fit(model.centers_, model.ball_labels_)
+    search = "quantum_minimum:effort=0.001"  # two readings, so that the count does not depend on chance
+    model = QGBkNNClassifier(random_state=0).fit(X, Y).set_params(search=search)
+    one = QKNNClassifier(1, search=search).fit(model.centers_, model.ball_labels_)
     with track() as ours:
         model.predict_proba(X[:5])
     with track() as single:
