@@ -118,6 +118,7 @@ class EuclideanDistance(_HadamardTest):
     """|x - y|, from the cosine and the two norms. Rows are centred first, which lowers shot noise."""
 
     name = "euclidean"
+    euclidean = True
 
     def fit(self, X: Floats) -> None:
         self.mean_: Floats = X.mean(axis=0)

@@ -93,7 +93,7 @@ def size_angles(amplitudes: Floats) -> Floats:
     columns: list[Floats] = []
     while amplitudes.shape[1] > 1:
         left, right = amplitudes[:, ::2], amplitudes[:, 1::2]
-        columns.insert(0, _multiplexed(2 * np.arctan2(right, left)))
+        columns.insert(0, multiplexor_angles(2 * np.arctan2(right, left)))
         amplitudes = np.hypot(left, right)
     return np.hstack(columns)
 
@@ -102,12 +102,12 @@ def _phase_angles(states: Complexes) -> Floats:
     phases, columns = np.angle(states), list[Floats]()
     while phases.shape[1] > 1:
         left, right = phases[:, ::2], phases[:, 1::2]
-        columns.insert(0, _multiplexed(right - left))
+        columns.insert(0, multiplexor_angles(right - left))
         phases = (left + right) / 2
     return np.hstack(columns)
 
 
-def _multiplexed(turns: Floats) -> Floats:
+def multiplexor_angles(turns: Floats) -> Floats:
     """The angles whose signed sums give each branch its turn: a Walsh transform, in Gray order."""
     branches = turns.shape[-1]
     angles: Floats = _walsh(turns)[..., _gray_order(branches)] / branches
@@ -115,7 +115,7 @@ def _multiplexed(turns: Floats) -> Floats:
 
 
 def _turns(angles: Floats) -> Floats:
-    """Undo `_multiplexed`."""
+    """Undo `multiplexor_angles`."""
     ordered = np.empty(angles.shape)
     ordered[..., _gray_order(angles.shape[-1])] = angles
     return _walsh(ordered)

@@ -26,6 +26,7 @@ from qknn_core.execution.routes.dry_run import DryCircuits, DryStates
 from qknn_core.execution.routes.queue import QueueRoute
 from qknn_core.execution.routes.states import StateRoute
 from qknn_core.execution.seeds import call_stream
+from qknn_core.execution.shares import EXACT, shares_of_chances, shares_of_run
 from qknn_core.execution.state_cache import StateCache
 from qknn_core.interfaces import Lab, Measurement, Neighbors, Observable, Rows, Simulation
 from qknn_core.interfaces.backend import DRAWN
@@ -85,6 +86,8 @@ class Executor(Lab):
         return bool(self.config.noise.models or self.config.noise.code)
 
     def measure(self, measurement: Measurement) -> Floats:
+        if not measurement.observables:
+            return measurement.gather(self._shares(measurement))
         if self._follows_from_states(measurement):
             return self._from_states(measurement)
         circuit, observables, shots = measurement.circuit(), measurement.observables, measurement.shots
@@ -151,6 +154,17 @@ class Executor(Lab):
     def _means(self, request: Request) -> Floats | None:
         batches = self._execute(request)
         return None if batches is None else np.vstack([batch.means(request.observables) for batch in batches])
+
+    def _shares(self, measurement: Measurement) -> Floats:
+        """Each outcome's share of the shots. Only a backend that draws its shots may skip the gates."""
+        form, shots, count = measurement.closed_form, measurement.shots, measurement.count
+        if form is None or not (self.backend.draws_shots and self.config.states_suffice(shots)):
+            circuit = measurement.circuit()
+            return np.vstack([shares_of_run(self.run(circuit, t, shots)) for t in measurement.tables()])
+        self.config.account.saw(self.backend, measurement.circuit)
+        self.record(DRAWN if shots else EXACT, circuits=count, shots=count * (shots or 0), jobs=1)
+        (chances,) = form.means(self._states)
+        return shares_of_chances(chances, self.config.noise.confusion, shots, self.rng)
 
     def _misreads(self, measurement: Measurement) -> bool:
         return measurement.mitigate or self.config.noise.confusion is not None

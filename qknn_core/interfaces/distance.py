@@ -78,6 +78,8 @@ class Distance(Plugin):
     """Whether each pair costs a circuit, so that a search can save shots by choosing pairs."""
     whole_state: ClassVar[bool] = True
     """False if it adds up over qubits, so that one orthogonal qubit cannot hide all the others."""
+    euclidean: ClassVar[bool] = False
+    """Whether it is the Euclidean distance between `Rows.features`, which a search may rely on."""
     squared: ClassVar[bool] = False
     """Whether estimates are squared lengths, as 1 - fidelity is, so that only their root is a metric."""
     infidelity: ClassVar[bool] = False

@@ -47,7 +47,8 @@ class ClosedForm:
 class Measurement:
     """The means of `observables` in `count` runs of one circuit, each with `shots`.
 
-    The circuit and its tables are functions, since a closed form needs neither.
+    The circuit and its tables are functions, since a closed form needs neither. Without observables, the
+    result is each outcome's share of the shots, and a closed form gives one array: their exact chances.
     """
 
     circuit: Callable[[], Circuit]

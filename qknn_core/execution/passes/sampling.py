@@ -32,6 +32,13 @@ def frequencies(chances: Floats, shots: int, rng: np.random.Generator) -> Floats
     return rng.binomial(shots, chances.round(_DIGITS).clip(0, 1)) / shots
 
 
+def drawn_shares(chances: Floats, shots: int, rng: np.random.Generator) -> Floats:
+    """How often each outcome of each row's distribution occurs in `shots` trials."""
+    chances = chances.round(_DIGITS).clip(0)
+    shares: Floats = rng.multinomial(shots, chances / chances.sum(axis=1, keepdims=True)) / shots
+    return shares
+
+
 @dataclass
 class _Drawn(Outcomes):
     exact: Outcomes
@@ -42,12 +49,8 @@ class _Drawn(Outcomes):
         if is_event(observables):
             return frequencies(self.exact.means(observables), self.shots, self.rng)
         assert isinstance(self.exact, Distributions)
-        return Distributions([self._sampled(factor) for factor in self.exact.factors]).means(observables)
-
-    def _sampled(self, factor: Factor) -> Factor:
-        chances = factor.probabilities.round(_DIGITS).clip(0)
-        counts = self.rng.multinomial(self.shots, chances / chances.sum(axis=1, keepdims=True))
-        return Factor(factor.positions, counts / self.shots)
+        drawn = [Factor(bits, drawn_shares(p, self.shots, self.rng)) for bits, p in self.exact.factors]
+        return Distributions(drawn).means(observables)
 
 
 def _few_outcomes(circuit: Circuit, shots: int) -> bool:
