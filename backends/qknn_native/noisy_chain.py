@@ -143,6 +143,18 @@ class NoisyChainStates(States):
         noisy: Floats = self.transfers[..., 1:, 0] + np.matvec(self.transfers[..., 1:, 1:], vectors)
         return noisy
 
+    def neighbor_correlations(self) -> Floats:
+        correlations = self.pure.neighbor_correlations()
+        if self.transfers is None:
+            return correlations
+        vectors, every = self.pure.bloch_vectors(), np.ones((*correlations.shape[:2], 4, 4))
+        every[..., 1:, 0], every[..., 0, 1:], every[..., 1:, 1:] = (
+            vectors[:, :-1],
+            vectors[:, 1:],
+            correlations,
+        )
+        return self.transfers[:, :-1, 1:] @ every @ self.transfers[:, 1:, 1:].mT
+
     @property
     def _bond(self) -> int:
         return max(int(site.shape[3]) for site in self.pure.sites) ** 2

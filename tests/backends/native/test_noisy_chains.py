@@ -44,6 +44,7 @@ def test_operators_equal_density_matrices(encoder, features, noise, code):
     np.testing.assert_allclose(ours.overlaps(ours), dense.overlaps(dense), rtol=1e-10, atol=1e-14)
     np.testing.assert_allclose(ours.purities(), dense.purities(), rtol=1e-10)
     np.testing.assert_allclose(ours.bloch_vectors(), dense.bloch_vectors(), atol=1e-12)
+    np.testing.assert_allclose(ours.neighbor_correlations(), dense.neighbor_correlations(), atol=1e-12)
 
 
 def test_noise_between_entangling_gates_is_no_such_layout():
