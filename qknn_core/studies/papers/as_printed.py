@@ -35,6 +35,14 @@ def logical_error(noise: str, code: str | Code | None) -> float:
     return float(1 - _lab().run(circuit, np.zeros((1, 0)), None)[0, 0])
 
 
+def syndrome_chances(noise: str) -> dict[str, float]:
+    """How often one qubit's 3-qubit code shows each syndrome of Table 4, read from the code's own circuit."""
+    channel = Noise(resolve_all(NoiseModel, noise), resolve(Code, "repetition"))
+    sent = channel.prepare(Circuit(1, [gate("h", 0)])).circuit
+    chances = _lab().run(Circuit(sent.n_qubits, sent.operations, [1, 2]), np.zeros((1, 0)), None)[0]
+    return dict(zip(("+1, +1", "+1, -1", "-1, +1", "-1, -1"), chances.tolist(), strict=True))
+
+
 def output_ranges(qubits: int = 4, layers: int = 3, trials: int = 200) -> tuple[float, float]:
     """How far random weights move any output on one row: with Equation 14's layers, and with ours."""
     rng = np.random.default_rng(0)

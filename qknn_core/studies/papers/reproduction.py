@@ -33,12 +33,14 @@ _CODES = {
     "Shor's code": "shor",
 }
 _CHANNELS = ("bit_flip:p=0.1", "phase_flip:p=0.1", *(f"depolarizing:p={p}" for p in (0.01, 0.05, 0.1)))
+_SYNDROME_CHANNELS = (*_CHANNELS[:2], *(f"depolarizing:p={p}" for p in (0.1, 0.3, 0.6)))
 
 
 @dataclass(frozen=True)
 class Reproduction:
     studies: dict[str, Results]
     logical_errors: dict[str, dict[str, float]]
+    syndromes: dict[str, dict[str, float]]
     output_ranges: dict[str, float]
 
     @classmethod
@@ -54,8 +56,9 @@ class Reproduction:
             label: {noise: as_printed.logical_error(noise, code) for noise in _CHANNELS}
             for label, code in _CODES.items()
         }
+        syndromes = {noise: as_printed.syndrome_chances(noise) for noise in _SYNDROME_CHANNELS}
         layers = ("RZ and CNOT (Equation 14)", "Three angles and CNOT (qknn)")
-        return cls(studies, errors, dict(zip(layers, as_printed.output_ranges(), strict=True)))
+        return cls(studies, errors, syndromes, dict(zip(layers, as_printed.output_ranges(), strict=True)))
 
     @property
     def document(self) -> Record:
@@ -79,6 +82,9 @@ class Reproduction:
         )
         errors = [[code, *(f"{p:.4f}" for p in row.values())] for code, row in self.logical_errors.items()]
         direct.table("Chance of a logical error on one qubit, exact", Grid(["Code", *_CHANNELS], errors))
+        seen = [[noise, *(f"{p:.4f}" for p in row.values())] for noise, row in self.syndromes.items()]
+        headings = ["Noise", *(f"S1, S2 = {signs}" for signs in self.syndromes[_SYNDROME_CHANNELS[0]])]
+        direct.table("How often each syndrome of Table 4 occurs on one qubit, exact", Grid(headings, seen))
         direct.text("Equation 14's layers are read in Z, which their weights cannot change.")
         ranges = [[layers, f"{moved:.4f}"] for layers, moved in self.output_ranges.items()]
         direct.table("How far random weights move a QNN's outputs", Grid(["Layers", "Range of ⟨Z⟩"], ranges))

@@ -37,6 +37,15 @@ def test_logical_errors_match_closed_forms():
     )
 
 
+@pytest.mark.parametrize(
+    ("noise", "flip"), [("bit_flip:p=0.1", 0.1), ("depolarizing:p=0.3", 0.2), ("phase_flip:p=0.2", 0)]
+)
+def test_syndromes_match_closed_forms(noise, flip):
+    # Each syndrome comes from one pattern of flips, or from its complement.
+    expected = [(1 - flip) ** 3 + flip**3, *[flip * (1 - flip)] * 3]
+    assert list(as_printed.syndrome_chances(noise).values()) == pytest.approx(expected)
+
+
 def test_only_our_layers_let_the_weights_matter():
     printed, ours = as_printed.output_ranges()
     assert printed < 1e-12 and ours > 0.5
@@ -66,5 +75,13 @@ def test_the_command_runs_without_banknote_and_says_so(tmp_path, monkeypatch, ca
     studies = json.loads(capsys.readouterr().out)["studies"]
     assert list(studies["accuracy"]["datasets"]) == ["breast_cancer", "iris"]
     page = (tmp_path / "report.html").read_text()
-    for expected in ("banknote was left out", "Table 5", "Table 6", "Figure 5", "0.9825", "Granular balls"):
+    for expected in (
+        "banknote was left out",
+        "Table 5",
+        "each syndrome",
+        "Table 6",
+        "Figure 5",
+        "0.9825",
+        "Granular balls",
+    ):
         assert expected in page
