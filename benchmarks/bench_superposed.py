@@ -34,9 +34,7 @@ def main():
     iris = load_dataset("iris")
     classes = np.unique(iris.y)
     print(f"\n### Iris, superposed Euclidean distances, {SEEDS} seeds\n")
-    print(
-        "| Classes | Published | Measured | Spread of seeds | Exact | Target |\n|---|---|---|---|---|---|"
-    )
+    print("| Classes | Published | Measured | Spread of seeds | Exact | Target |\n|---|---|---|---|---|---|")
     for name, left_out, published in PUBLISHED:
         X, y = (values[iris.y != classes[left_out]] for values in (iris.X, iris.y))
         sampled, exact = (
