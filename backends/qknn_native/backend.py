@@ -86,10 +86,10 @@ class NativeBackend(StateSimulator, Differentiator):
 
     def parts(self, circuit: Circuit, shots: int | None) -> tuple[Part, ...]:
         circuit = self._simplified(circuit)
-        if circuit.noisy and not self.reference:
+        if not self.reference:
             for part in independent_parts(circuit):
-                if part.circuit.noisy and len(part.qubits) > self.max_qubits(part.circuit, shots):
-                    raise _too_wide_for_noise(len(part.qubits))
+                if len(part.qubits) > self.max_qubits(part.circuit, shots):
+                    raise self._refusal(part.circuit)
         return super().parts(circuit, shots)
 
     def rows_per_batch(self, circuit: Circuit) -> int:
@@ -135,6 +135,11 @@ class NativeBackend(StateSimulator, Differentiator):
                 return 16 * count << len(circuit.measured)
         return super().state_bytes(circuit)
 
+    def overlap_work(self, circuit: Circuit) -> float:
+        if circuit.noisy and not self.reference and (noisy := _noisy_chain(folded(circuit))):
+            return 2.0 * sum(bond**6 for bond in noisy.bonds)
+        return super().overlap_work(circuit)
+
     def states(self, circuit: Circuit, table: Floats, rng: np.random.Generator) -> States:
         circuit = self._simplified(circuit)
         if not self.reference:
@@ -170,6 +175,17 @@ class NativeBackend(StateSimulator, Differentiator):
 
     def _simplified(self, circuit: Circuit) -> Circuit:
         return circuit if self.reference or isinstance(circuit, StatePreparation) else folded(circuit)
+
+    def _refusal(self, circuit: Circuit) -> TooWideError:
+        width = circuit.n_qubits
+        error = (
+            _too_wide_for_noise(width)
+            if circuit.noisy
+            else TooWideError.needing(width, WIDEST_STATE, self.title)
+        )
+        if not self._in_sequence(circuit, 1):
+            return error
+        return TooWideError(f"{error} On a chain this wide, readout error or gate noise needs shots.")
 
     def _in_sequence(self, circuit: Circuit, shots: int | None) -> bool:
         """Whether to take shots a few qubits at a time, where that is cheaper or the only way."""
@@ -242,7 +258,6 @@ def _too_wide_for_noise(qubits: int) -> TooWideError:
     return TooWideError(
         f"This circuit needs {qubits} connected qubits, and with noise backend 'native' is exact on at most "
         f"{WIDEST_DENSITY}. {sampled} up to {WIDEST_TRAJECTORY}. Keep fewer features (for example with "
-        "ChiSquareSelector(k=...)), or use an encoder without entanglement, such as 'phase'. Shallow chains "
-        "such as 'ising_xy' have no limit, but readout or gate noise on them needs shots, and a distance "
-        "other than 'inversion'."
+        "ChiSquareSelector(k=...)), or use an encoder without entanglement, such as 'phase', or a shallow "
+        "chain such as 'ising_xy' with distance 'swap_test'."
     )

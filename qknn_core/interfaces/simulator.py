@@ -36,6 +36,10 @@ class StateSimulator(Backend):
         groups = [group.circuit for group in independent_parts(circuit)]
         return sum(16 << len(group.measured) * (1 if _is_pure(group) else 2) for group in groups)
 
+    def overlap_work(self, circuit: Circuit) -> float:
+        """The complex multiplications in one overlap of such states, by which long work is foreseen."""
+        return self.state_bytes(circuit) / 16
+
     def states(self, circuit: Circuit, table: Floats, rng: np.random.Generator) -> States:
         """The states of `circuit.measured`, one for each row of `table`. Exact ones leave `rng` alone."""
         blocks = {}

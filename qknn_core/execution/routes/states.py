@@ -126,9 +126,8 @@ def check_duration(
     rounds = 0 if size * references <= _KEPT_BYTES else max(tasks, -(-size * n_rows // _KEPT_BYTES))
     depth = 4 * circuit.n_qubits if isinstance(circuit, StatePreparation) else circuit.depth
     layers, pairs = (n_rows + rounds * references) * depth, n_rows * references
-    seconds = (
-        size / 16 * (layers * _SECONDS_PER_AMPLITUDE_AND_LAYER + pairs * _SECONDS_PER_AMPLITUDE_AND_PAIR)
-    )
+    seconds = size / 16 * layers * _SECONDS_PER_AMPLITUDE_AND_LAYER
+    seconds += cast(StateSimulator, backend).overlap_work(circuit) * pairs * _SECONDS_PER_AMPLITUDE_AND_PAIR
     if seconds > 3600 * (hours := _most_hours()):
         raise InputError(
             f"Simulating {n_rows + references:,} rows on {circuit.n_qubits} qubits would take about "

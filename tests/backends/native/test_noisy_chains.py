@@ -6,7 +6,7 @@ from scipy.stats import chi2
 
 from qknn_core import QKNNClassifier, QuantumKernel, load_dataset, track
 from qknn_core.circuit import Channel, Circuit, Slot, gate
-from qknn_core.errors import TooWideError
+from qknn_core.errors import InputError, TooWideError
 from qknn_core.interfaces import outcome_probabilities
 from qknn_core.numerics.states import BlockStates, reduced_density
 from qknn_core.studies.circuits import build_circuit
@@ -163,8 +163,18 @@ def test_a_swap_test_with_noisy_gates_is_worked_through_from_one_end():
     np.testing.assert_allclose(density.simulate(narrow, table), expected, atol=1e-12)
 
 
-def test_readout_error_on_a_wide_chain_asks_for_shots():
-    model = QKNNClassifier(1, encoder="ising_xy", distance="bloch", noise="readout:p=0.1+bit_flip:p=0.1")
+def test_hours_of_noisy_overlaps_are_refused_at_once():
+    X = np.random.default_rng(0).random((300, 30))
+    model = QKNNClassifier(encoder="zz:entanglement=linear,reps=3", noise="bit_flip:p=0.1").fit(
+        X, [0, 1] * 150
+    )
+    with pytest.raises(InputError, match="would take about"):
+        model.predict(X.repeat(50, axis=0))
+
+
+@pytest.mark.parametrize("noise", ["readout:p=0.1", "readout:p=0.1+bit_flip:p=0.1"])
+def test_readout_error_on_a_wide_chain_asks_for_shots(noise):
+    model = QKNNClassifier(1, encoder="ising_xy", distance="bloch", noise=noise)
     with pytest.raises(TooWideError, match="needs shots"):
         model.fit(CANCER.X[:2], [0, 1])
     assert (
