@@ -163,3 +163,13 @@ def test_the_projected_kernel_of_equal_rows_is_one():
 def test_the_projected_kernel_classifies_thirty_features(dataset):
     data, model = dataset("breast_cancer"), QSVC("zz:entanglement=linear", distance="bloch")
     assert model.fit(data.X[::2], data.y[::2]).score(data.X[1::2], data.y[1::2]) > 0.92
+
+
+@pytest.mark.parametrize("noise", ["amplitude_damping:p=0.2", "depolarizing:p=0.3"])
+def test_a_noisy_chain_gives_what_density_matrices_do(noise):
+    data, model = rows(2, 7)[0], ProjectedFeatures("iqp:entanglement=linear", 2, noise=noise, random_state=0)
+    with track() as usage:
+        found = model.fit_transform(data)
+    assert "matrix product" in "".join(usage.methods)
+    expected = model.set_params(backend="native:reference=true").transform(data)
+    np.testing.assert_allclose(found, expected, atol=1e-10)
