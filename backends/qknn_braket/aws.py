@@ -6,17 +6,23 @@ import copy
 import sys
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
+from qknn_braket.aws_chip import check_on_emulator, chip_of, read_snapshot
 from qknn_braket.aws_prices import list_prices
-from qknn_braket.aws_queue import BraketQueue
+from qknn_braket.aws_queue import MOST_GATES, BraketQueue, count_gates
 from qknn_braket.translation import labels_of, template
+from qknn_braket.verbatim import native_steps, pulse_of, verbatim
+from qknn_core.chips import placed, rehearse
 from qknn_core.circuit import Circuit, Resources, decompose
+from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.circuit.binding import Inputs
 from qknn_core.errors import BackendError, InputError
-from qknn_core.interfaces import import_extra
+from qknn_core.interfaces import Chip, ChipBackend, Placed, import_extra
 from qknn_core.interfaces.device import DeviceLimits, JobQueue, Tariff
-from qknn_core.interfaces.remote import RemoteBackend
 
 _PROGRAM, _PROGRAM_SET = "braket.ir.openqasm.program", "braket.ir.openqasm.program_set"
 
@@ -24,8 +30,11 @@ _template = lru_cache(maxsize=64)(template)
 
 
 @dataclass
-class BraketAwsBackend(RemoteBackend):
-    """A Braket device by its ARN, or your own `AwsDevice`. `s3` is where results go: s3://bucket/prefix."""
+class BraketAwsBackend(ChipBackend):
+    """A Braket device by its ARN, or your own `AwsDevice`. `s3` is where results go: s3://bucket/prefix.
+
+    The path of a device's capabilities, as FILE.json, rehearses that device offline and for nothing.
+    """
 
     name = "braket_aws"
     extra = "braket"
@@ -39,9 +48,9 @@ class BraketAwsBackend(RemoteBackend):
     def validate(self) -> None:
         super().validate()
         _aws()
-        is_arn = isinstance(self.device, str) and self.device.startswith("arn:")
-        self.require(is_arn or _is_aws(self.device), "device", "a device's ARN or an AwsDevice")
-        self.require(is_arn or not self.device._noise_model, "device", "without a noise model")
+        named = self._is_file or (isinstance(self.device, str) and self.device.startswith("arn:"))
+        self.require(named or _is_aws(self.device), "device", "a device's ARN, an AwsDevice, or FILE.json")
+        self.require(named or not self.device._noise_model, "device", "without a noise model")
         is_folder = self.s3 is None or (self.s3.startswith("s3://") and self.s3.strip("/").count("/") > 2)
         self.require(is_folder, "s3", "like s3://bucket/prefix")
 
@@ -61,6 +70,7 @@ class BraketAwsBackend(RemoteBackend):
         return DeviceLimits(
             device.arn,
             device.properties.paradigm.qubitCount,
+            billable=not self._is_file,
             # A lone circuit goes as a plain task, so a program set holds two or more.
             min_shots=max(1, least, -(-(sets.minimumTotalShots or 0) // 2) if has_sets else 0),
             max_shots=most,
@@ -69,12 +79,31 @@ class BraketAwsBackend(RemoteBackend):
         )
 
     @property
-    def queue(self) -> JobQueue:
+    def queue(self) -> JobQueue | None:
+        if self._is_file:
+            return None
         device = self._device
         address = f"braket_aws:device={device.arn}"
         return BraketQueue(
             address, self.journal, self.timeout, device, self.s3, self._compiled, self._read_qubits
         )
+
+    @property
+    def chip(self) -> Chip | None:
+        return chip_of(self._device.properties)
+
+    def most_places(self, one_copy: Placed) -> int:
+        if pulse_of(self._device.properties) != "gpi2":  # IonQ's
+            return super().most_places(one_copy)
+        return max(1, MOST_GATES["IonQ"] // count_gates(self._compiled(one_copy)[0]))
+
+    def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
+        if not (self._is_file and shots and (chip := self.chip)):
+            return super().run(circuit, table, shots, rng)
+        circuit = placed(chip, circuit)
+        check_on_emulator(self._device, circuit)
+        gates = [step.simulated() for step in native_steps(circuit, pulse_of(self._device.properties), table)]
+        return rehearse(chip, gates, circuit.measured, (len(table), shots), rng)
 
     def list_prices(self, circuit: Circuit) -> Tariff:
         return list_prices(self._device.properties)
@@ -84,16 +113,31 @@ class BraketAwsBackend(RemoteBackend):
         return min(super().pack_qubits(circuit), 12 if self._device.type == "SIMULATOR" else sys.maxsize)
 
     def resources(self, circuit: Circuit) -> Resources:
+        if isinstance(circuit, Placed):
+            program = self._compiled(circuit)[0]
+            pairs = sum(len(step.qubits) == 2 for step in circuit.gates)
+            return Resources(program.qubit_count, program.depth, pairs)
         return super().resources(decompose(circuit, _gates(self._device)))
 
     def _compiled(self, circuit: Circuit) -> tuple[Any, Inputs]:
+        properties = self._device.properties
+        if isinstance(circuit, Placed):
+            return verbatim(circuit, pulse_of(properties))
+        if properties.action[_PROGRAM].requiresAllQubitsMeasurement:
+            circuit = Circuit(circuit.n_qubits, circuit.operations)
         return _template(circuit, _gates(self._device))
 
     def _read_qubits(self, circuit: Circuit) -> tuple[int, ...]:
         return circuit.measured
 
     @property
+    def _is_file(self) -> bool:
+        return isinstance(self.device, str | Path) and str(self.device).lower().endswith(".json")
+
+    @property
     def _device(self) -> Any:
+        if self._is_file:
+            return read_snapshot(Path(self.device))
         device = _connect(self.device) if isinstance(self.device, str) else self.device
         if device.properties is None or _PROGRAM not in device.properties.action:
             raise InputError(f"{device.arn} does not run gate circuits. Choose a gate-based device.")

@@ -21,7 +21,7 @@ from qknn_core.interfaces.device import GONE, JobFailedError, JobQueue, JobStatu
 _TOKEN_TAG = "qknn-token"
 _STATES = {"COMPLETED": "done", "FAILED": "failed", "CANCELLED": "cancelled"}
 _CLOCK_SLACK_SECONDS = 3600
-_MOST_GATES = {"IonQ": 2000}  # capabilities do not state it
+MOST_GATES = {"IonQ": 2000}  # capabilities do not state it
 
 
 @dataclass
@@ -98,8 +98,8 @@ class BraketQueue(JobQueue):
         return np.array(rows) if all(len(row) == shots for row in rows) else ShortResult(rows, reason)
 
     def check(self, circuit: Circuit) -> None:
-        most = _MOST_GATES.get(self.device.provider_name)
-        if most and (gates := _count_gates(self.compiled(circuit)[0])) > most:
+        most = MOST_GATES.get(self.device.provider_name)
+        if most and (gates := count_gates(self.compiled(circuit)[0])) > most:
             raise InputError(
                 f"This circuit has {gates:,} gates, and {self.device.name} takes at most {most:,}. Keep "
                 "fewer features, or use a shallower encoder or distance."
@@ -139,7 +139,7 @@ def _reuse_token(params: dict[str, Any], **_: object) -> None:
         params["clientToken"] = token
 
 
-def _count_gates(program: Any) -> int:
+def count_gates(program: Any) -> int:
     gate = import_extra("braket.circuits", "braket").Gate
     return sum(isinstance(step.operator, gate) for step in program.instructions)
 

@@ -6,28 +6,28 @@ import logging
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
-from qknn_core.circuit import Circuit, Resources, Slot
-from qknn_core.circuit.arrays import Array, Floats
-from qknn_core.circuit.binding import Inputs
+from qknn_core.chips import WIDEST_PIECE, placed, rehearse
+from qknn_core.circuit import Circuit, Resources, independent_parts
+from qknn_core.circuit.arrays import Array, Bits, Floats
 from qknn_core.errors import BackendError, InputError
-from qknn_core.interfaces import import_extra
+from qknn_core.interfaces import Chip, ChipBackend, import_extra
 from qknn_core.interfaces.device import DeviceLimits, JobQueue, Placed, Tariff
-from qknn_core.interfaces.remote import RemoteBackend
+from qknn_qiskit.ibm_chip import Program, chip_of, compile_placed
 from qknn_qiskit.ibm_prices import list_prices
 from qknn_qiskit.ibm_queue import IBMQueue, PickledDevice, bits_of
-from qknn_qiskit.translation import template
 
 _EXECUTIONS_PER_JOB = 10_000_000
 _ADDRESS = "ibm:device="
+_LEAST_TWIRLS, _MOST_TWIRLS = 8, 32
 
 
-@dataclass
-class IBMBackend(RemoteBackend):
+@dataclass(kw_only=True)
+class IBMBackend(ChipBackend):
     """An IBM device by name, a fake one such as fake_manila, or your own backend object.
 
     Without `device`, the least busy one. The account is the one saved with `QiskitRuntimeService`.
@@ -36,6 +36,10 @@ class IBMBackend(RemoteBackend):
     name = extra = "ibm"
     modules = ("qiskit", "qiskit_ibm_runtime")
     _last_used = ""
+    optimization_level: int = 2
+    dynamical_decoupling: bool = False
+    twirling: bool = False
+    batch: bool = False
 
     @classmethod
     def adopt(cls, device: object) -> Self | None:
@@ -46,6 +50,7 @@ class IBMBackend(RemoteBackend):
         _runtime()
         known = isinstance(self.device, str | None) or _is_real(self.device) or _is_fake(self.device)
         self.require(known, "device", "a device's name, or one of Qiskit Runtime's backends")
+        self.require(0 <= self.optimization_level <= 3, "optimization_level", "from 0 to 3")
 
     def __getstate__(self) -> dict[str, Any]:
         device = PickledDevice(self.device) if _is_real(self.device) else self.device
@@ -76,8 +81,25 @@ class IBMBackend(RemoteBackend):
         device = self._device
         if _is_fake(device):
             return None
-        start = partial(_start, device)
-        return IBMQueue(_ADDRESS + device.name, self.journal, self.timeout, device, start, self.tariff)
+        return IBMQueue(
+            _ADDRESS + device.name, self.journal, self.timeout, device, self._start, self.tariff, self.batch
+        )
+
+    @property
+    def chip(self) -> Chip:
+        return chip_of(self._device, even_readout=self.twirling)
+
+    @property
+    def shot_step(self) -> int:
+        return _LEAST_TWIRLS if self.twirling else 1
+
+    @property
+    def variant(self) -> str:
+        defaults = IBMBackend()
+        options = ("optimization_level", "dynamical_decoupling", "twirling")
+        return "".join(
+            f" {o}={getattr(self, o)}" for o in options if getattr(self, o) != getattr(defaults, o)
+        )
 
     def list_prices(self, circuit: Circuit) -> Tariff:
         return list_prices(self._device, self.compiled(circuit))
@@ -85,12 +107,16 @@ class IBMBackend(RemoteBackend):
     def run(self, circuit: Circuit, table: Floats, shots: int | None, rng: np.random.Generator) -> Array:
         if self.queue or shots is None:
             return super().run(circuit, table, shots, rng)
-        options = {"simulator": {"seed_simulator": int(rng.integers(1, 2**31))}}
-        return bits_of(_start(self._device, circuit, table, shots, options))
+        chip = self.chip
+        circuit = placed(chip, circuit)
+        if max(len(part.qubits) for part in independent_parts(circuit)) > WIDEST_PIECE:
+            return self._sample_apart(circuit, table, shots, rng)
+        program = self._compiled(circuit)
+        return rehearse(chip, program.gates(table), program.measured, (len(table), shots), rng)
 
     def compiled(self, circuit: Circuit) -> Any:
         """The `QuantumCircuit` that is submitted for a template, in the device's instruction set."""
-        return _compile(circuit, self._device)[0]
+        return self._compiled(circuit).circuit
 
     def resources(self, circuit: Circuit) -> Resources:
         program = self.compiled(circuit)
@@ -99,14 +125,43 @@ class IBMBackend(RemoteBackend):
             len(used), program.depth(lambda s: s.name != "measure"), program.num_nonlocal_gates()
         )
 
-    def physical_qubits(self, circuit: Circuit) -> tuple[int, ...]:
-        program = self.compiled(circuit)
-        reads = {step.clbits[0]: step.qubits[0] for step in program.data if step.name == "measure"}
-        return tuple(program.find_bit(reads[bit]).index for bit in program.clbits)
+    def _compiled(self, circuit: Circuit) -> Program:
+        if not isinstance(circuit, Placed):
+            circuit = placed(self.chip, circuit)
+        return compile_placed(circuit, self._device, self.optimization_level)
+
+    def _start(
+        self, circuit: Circuit, table: Floats, shots: int, options: dict[str, Any], mode: Any = None
+    ) -> Any:
+        if self.dynamical_decoupling:
+            options = options | {"dynamical_decoupling": {"enable": True, "sequence_type": "XpXm"}}
+        if self.twirling:
+            options = options | {"twirling": _twirling(shots)}
+        program = self._compiled(circuit)
+        sampler = _runtime().Sampler(mode=mode or self._device, options=options)
+        return sampler.run([(program.circuit, program.values(table))], shots=shots)
+
+    def _sample_apart(self, circuit: Placed, table: Floats, shots: int, rng: np.random.Generator) -> Bits:
+        """Give Runtime's simulator one connected piece at a time."""
+        bits = np.empty((len(table), shots, len(circuit.measured)), dtype=np.uint8)
+        for part in independent_parts(circuit):
+            measured = [circuit.measured[position] for position in part.positions]
+            piece = Placed(circuit.n_qubits, part.circuit.moved(part.qubits), measured)
+            options = {"simulator": {"seed_simulator": int(rng.integers(1, 2**31))}}
+            bits[:, :, part.positions] = bits_of(self._start(piece, table[:, part.columns], shots, options))
+        return bits
 
     @property
     def _device(self) -> Any:
         return _connect(self.device, self._last_used) if isinstance(self.device, str | None) else self.device
+
+
+def _twirling(shots: int) -> dict[str, Any]:
+    """Randomisations that divide the shots. Left to choose, Runtime would round them up, and bill that."""
+    most = int(np.clip(shots // 16, _LEAST_TWIRLS, _MOST_TWIRLS))
+    twirls = max(n for n in range(1, most + 1) if shots % n == 0)
+    shares = {"num_randomizations": twirls, "shots_per_randomization": shots // twirls}
+    return {"enable_gates": True, "enable_measure": True, **shares}
 
 
 def _runtime(module: str = "") -> Any:
@@ -153,29 +208,3 @@ def _least_busy(service: Any, last_used: str) -> Any:
     why = "as the journal's last job did" if kept else "the least busy device"
     logging.getLogger("qknn").info("Using %s, %s.", device.name, why)
     return device
-
-
-@lru_cache(maxsize=64)
-def _compile(circuit: Circuit, device: Any) -> tuple[Any, Inputs]:
-    program, inputs = template(circuit)
-    qiskit = import_extra("qiskit", "ibm")
-    layout = list(range(circuit.n_qubits)) if isinstance(circuit, Placed) else None
-    compiled = qiskit.transpile(
-        program, device, optimization_level=2, initial_layout=layout, seed_transpiler=0
-    )
-    compiled.global_phase = 0  # it cannot be seen, and may have come to hold parameters
-    if not compiled.parameters:
-        # The sampler counts rows by their angles, so give it one that does nothing.
-        idle = compiled.copy_empty_like()
-        idle.rz(inputs(Slot(0)), compiled.data[0].qubits[0])
-        compiled = idle.compose(compiled)
-    _runtime(".utils").validate_isa_circuits([compiled], device.target)
-    return compiled, inputs
-
-
-def _start(device: Any, circuit: Circuit, table: Floats, shots: int, options: dict[str, Any]) -> Any:
-    program, inputs = _compile(circuit, device)
-    # Compiling may remove a parameter, such as that of an RZ just before a measurement.
-    columns = inputs.columns(table if table.shape[1] else np.zeros((len(table), 1)))
-    values = np.column_stack([columns[parameter] for parameter in program.parameters])
-    return _runtime().Sampler(mode=device, options=options).run([(program, values)], shots=shots)

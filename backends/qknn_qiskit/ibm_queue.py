@@ -22,18 +22,25 @@ _SPARE_SECONDS_PER_ROW, _SPARE_SECONDS = 0.05, 10
 
 @dataclass
 class IBMQueue(JobQueue):
-    """`start` sends a template, its table and shots to the sampler, with these options among its own."""
+    """`start` sends a template, its table and shots to the sampler, with these options among its own.
+
+    With `batch`, the jobs of each round form one batch, which `start` is given in place of None.
+    """
 
     device: Any
-    start: Callable[[Circuit, Floats, int, dict[str, Any]], Any]
+    start: Callable[[Circuit, Floats, int, dict[str, Any], Any], Any]
     tariff: Callable[[Circuit], Tariff]
+    batch: bool = False
+    _open_batch: Any = None
 
     def submit(self, circuit: Circuit, table: Floats, shots: int, token: str) -> str:
         estimate = self.tariff(circuit).seconds(len(table) * shots) or 0
         ample = 2 * estimate + _SPARE_SECONDS_PER_ROW * len(table) + _SPARE_SECONDS
         limit = min(max(ceil(estimate), int(min(ample, estimate * self.headroom))), LONGEST_JOB_SECONDS)
         options = {"environment": {"job_tags": ["qknn", token]}, "max_execution_time": limit}
-        return str(self.start(circuit, table, shots, options).job_id())
+        if self.batch and self._open_batch is None:
+            self._open_batch = import_extra("qiskit_ibm_runtime", "ibm").Batch(self.device)
+        return str(self.start(circuit, table, shots, options, self._open_batch).job_id())
 
     def find(self, token: str, since: float) -> str | None:
         # An account may have several instances, and only the one asked for is searched.
@@ -41,6 +48,9 @@ class IBMQueue(JobQueue):
         return str(jobs[0].job_id()) if jobs else None
 
     def status(self, job_id: str) -> JobStatus:
+        if self._open_batch is not None:  # a round is submitted whole before any of its jobs is awaited
+            self._open_batch.close()
+            self._open_batch = None
         try:
             job = self.device.service.job(job_id)
         except import_extra("qiskit_ibm_runtime.exceptions", "ibm").RuntimeJobNotFound:

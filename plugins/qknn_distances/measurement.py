@@ -52,6 +52,7 @@ class MeasuredDistance(Distance):
             gather=lambda means: means.sum(axis=1).reshape(pairs.shape),
             closed_form=form,
             mitigate=self.mitigate,
+            per_query=pairs.shape[1],
         )
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from qknn_core.circuit import Circuit, gate
 from qknn_core.circuit.arrays import Floats
-from qknn_core.interfaces import ClosedForm, Lab, Measurement, Neighbors, Pairs, Rows, Simulation
+from qknn_core.interfaces import ClosedForm, Lab, Measurement, Neighbors, Observable, Pairs, Rows, Simulation
+from qknn_core.numerics.outcomes import Tolerant
 from qknn_distances.measurement import (
     EVENT,
     IS_ZERO,
@@ -64,12 +65,17 @@ class SwapTest(MeasuredDistance):
 class Inversion(MeasuredDistance):
     """Prepare the query, undo the reference, and read all zeros with probability F.
 
-    Noise that follows encoding acts once, between the two halves.
+    Noise that follows encoding acts once, between the two halves. With `tolerance`, outcomes with up to
+    that many ones count too, so that on many qubits a flipped bit does not lose the shot.
     """
 
     name = "inversion"
     infidelity = True
     squared = True
+    tolerance: int = 0
+
+    def validate(self) -> None:
+        self.require(self.tolerance >= 0, "tolerance", "0 or more bits")
 
     def circuit(self, rows: Rows) -> Circuit:
         prepare = rows.preparation
@@ -97,4 +103,8 @@ class Inversion(MeasuredDistance):
             return [pairs.chosen(simulation.overlaps(pairs.queries, pairs.references.noiseless))]
 
         bits = range(pairs.queries.encoding.n_qubits)
-        return self.summed(pairs, [{(bit,): IS_ZERO for bit in bits}], ClosedForm(all_zero, EVENT))
+        self.require(self.tolerance < len(bits), "tolerance", f"less than the number of qubits, {len(bits)}")
+        zeros: Observable = {(bit,): IS_ZERO for bit in bits}
+        if self.tolerance:
+            return self.summed(pairs, [Tolerant(zeros, self.tolerance)], None)
+        return self.summed(pairs, [zeros], ClosedForm(all_zero, EVENT))

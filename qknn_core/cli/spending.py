@@ -14,7 +14,7 @@ from cyclopts import Parameter
 from qknn_core.cli.terminal import escaped
 from qknn_core.errors import BudgetError
 from qknn_core.execution import Plan, shot_cap
-from qknn_core.execution.accounting.advice import advice
+from qknn_core.execution.accounting.advice import advice, require_signal
 from qknn_core.execution.accounting.budget import Account, Budget
 from qknn_core.execution.accounting.cost import read_limit
 from qknn_core.execution.accounting.plan import rehearsed
@@ -62,6 +62,7 @@ class Spending:
             print(dumps(asdict(plan), indent=2) if json else escaped(plan))
             return None
         logging.getLogger("qknn").info("%s", plan)
+        require_signal(dry_run, lambda: dry_run)
         if self.budget is not None:
             for device in dry_run.devices():
                 Account(budget).require_consent(device, plan.cost)

@@ -21,7 +21,7 @@ from qknn_core.errors import PluginError
 from qknn_core.estimators.scaling import FeatureRange
 from qknn_core.estimators.validation import check_choice, check_count, validated
 from qknn_core.execution import Noise, Plan, RunConfig
-from qknn_core.execution.accounting.advice import advice
+from qknn_core.execution.accounting.advice import advice, require_signal
 from qknn_core.execution.accounting.budget import Budget
 from qknn_core.execution.accounting.cost import read_limit, written
 from qknn_core.execution.accounting.ledger import Ledger
@@ -203,12 +203,17 @@ class QuantumEstimator(BaseEstimator):
         dry_run = DryRun().of(partial(work, self._twin()))
         if not (cost := dry_run.usage.cost).shots:
             return
+
+        def advising() -> DryRun:
+            return DryRun(advises=True).of(partial(work, self._twin()))
+
+        require_signal(dry_run, advising)
         if backend.limits:
             account.require_consent(backend.limits, cost)
         short = next((budget for budget in account.limited if not budget.covers(cost)), None)
         if not dry_run.upper_bound:
             if short:
-                raise short.refusal(cost, advice(DryRun(advises=True).of(partial(work, self._twin())), short))
+                raise short.refusal(cost, advice(advising(), short))
             account.require(cost)
             if queue := backend.queue:
                 require_allowance(queue, cost)

@@ -55,6 +55,8 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         Rows per step when training with shots.
     learning_rate : float, default=0.1
         Adam's first step size, which falls to zero by the last step.
+    mitigate : bool, default=False
+        Undo readout error, using calibration circuits.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the loss of each class's rows.
 
@@ -87,6 +89,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         max_iter: int = 100,
         batch_size: int = 32,
         learning_rate: float = 0.1,
+        mitigate: bool = False,
         class_weight: ClassWeight = None,
         backend: str | Backend = "native",
         shots: int | None = None,
@@ -104,6 +107,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         self.max_iter = max_iter
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.mitigate = mitigate
         self.class_weight = class_weight
         self.backend = backend
         self.shots = shots
@@ -144,7 +148,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
         scaled = self._queries(X)
         lab, network = Executor(self.run_config(), "predict", scaled), self._network()
         table, weights = network.table(lab.rng, scaled), self.weights_.reshape(1, -1)
-        outputs = expectations(lab, network.circuit, network.observables, table, weights)
+        outputs = expectations(lab, network.circuit, network.observables, table, weights, self.mitigate)
         return np.exp(self._log_probabilities(outputs[:, 0] @ self.readout_ + self.intercept_))
 
     def predict(self, X: ArrayLike) -> Array:
@@ -194,7 +198,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
             return errors[rows] @ readout.T
 
         outputs, gradient = differentiate(
-            lab, network.circuit, network.observables, table, weights.ravel(), slopes
+            lab, network.circuit, network.observables, table, weights.ravel(), slopes, self.mitigate
         )
         drift = readout - np.eye(*readout.shape)
         decay = _READOUT_DECAY / len(intercept)
@@ -226,6 +230,7 @@ class QNNClassifier(ClassifierMixin, QuantumEstimator):
             if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < np.inf):
                 raise InputError(f"{name} must be a number above 0, got {value!r}.")
         check_flag("reupload", self.reupload)
+        check_flag("mitigate", self.mitigate)
 
     def _size(self, n_features: int, n_classes: int) -> tuple[int, int]:
         """The layers and qubits. Features go into more layers first, as each qubit doubles the simulation."""

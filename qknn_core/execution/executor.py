@@ -13,13 +13,14 @@ from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.execution.accounting.plan import DryRun
 from qknn_core.execution.accounting.usage import Usage
 from qknn_core.execution.config import RunConfig
-from qknn_core.execution.passes.batching import share_shots
+from qknn_core.execution.passes.batching import checked_shots, share_shots
 from qknn_core.execution.passes.mitigation import Mitigation
 from qknn_core.execution.passes.noise import add_gate_noise, add_readout_error
 from qknn_core.execution.passes.sampling import draw_shots, frequencies
 from qknn_core.execution.passes.splitting import split
+from qknn_core.execution.passes.tiling import Tiling
 from qknn_core.execution.remote.journal import journal_path
-from qknn_core.execution.request import Pass, Request, Workload, expand
+from qknn_core.execution.request import Pass, Queries, Request, Workload, expand
 from qknn_core.execution.routes.circuits import CircuitRoute
 from qknn_core.execution.routes.device import DeviceRoute
 from qknn_core.execution.routes.dry_run import DryCircuits, DryStates
@@ -28,7 +29,7 @@ from qknn_core.execution.routes.states import StateRoute
 from qknn_core.execution.seeds import call_stream
 from qknn_core.execution.shares import EXACT, shares_of_chances, shares_of_run
 from qknn_core.execution.state_cache import StateCache
-from qknn_core.interfaces import Lab, Measurement, Neighbors, Observable, Rows, Simulation
+from qknn_core.interfaces import ChipBackend, Lab, Measurement, Neighbors, Observable, Rows, Simulation
 from qknn_core.interfaces.backend import DRAWN
 from qknn_core.interfaces.lab import AtMost
 from qknn_core.numerics.outcomes import Distributions, Factor, Outcomes
@@ -65,10 +66,14 @@ class Executor(Lab):
             self._circuits = DryCircuits(circuits, config.account)
             self._states = DryStates(config, rng, config.account.states, self._states)
 
-        self._readout_passes: list[Pass] = [
+        mitigation, misreading = (
             Mitigation(backend, config.shots, self._means),
-            *([partial(draw_shots, rng)] if backend.draws_shots and not limits else []),
             partial(add_readout_error, noise, rng),
+        )
+        self._readout_passes: list[Pass] = [
+            mitigation,
+            *([partial(draw_shots, rng)] if backend.draws_shots and not limits else []),
+            misreading,
         ]
         self._passes: list[Pass] = [
             *self._readout_passes,
@@ -76,6 +81,10 @@ class Executor(Lab):
             partial(split, backend),
             *([partial(share_shots, limits)] if limits else []),
         ]
+        if isinstance(backend, ChipBackend) and limits and (chip := backend.chip):
+            shots = checked_shots(limits, config.shots)
+            tiling = Tiling(backend, chip, limits, shots, mitigation.confusions, circuits.layout)
+            self._passes = [tiling, misreading, partial(share_shots, limits)]
 
     @property
     def rng(self) -> np.random.Generator:
@@ -91,9 +100,10 @@ class Executor(Lab):
         if self._follows_from_states(measurement):
             return self._from_states(measurement)
         circuit, observables, shots = measurement.circuit(), measurement.observables, measurement.shots
-        means = [
-            self.expect(circuit, t, observables, shots, measurement.mitigate) for t in measurement.tables()
-        ]
+        queries, means = Queries(measurement.count // measurement.per_query, measurement.per_query), []
+        for table in measurement.tables():
+            means.append(self.expect(circuit, table, observables, shots, measurement.mitigate, queries))
+            queries = queries._replace(first_row=queries.first_row + len(table))
         return measurement.gather(np.concatenate(means))
 
     def exactly(self, measurement: Measurement, formula: Callable[[Simulation], T]) -> T | None:
@@ -111,8 +121,9 @@ class Executor(Lab):
         observables: Sequence[Observable],
         shots: int | None,
         mitigate: bool = False,
+        queries: Queries | None = None,
     ) -> Floats:
-        means = self._means(Request(circuit, table, shots, observables, mitigate))
+        means = self._means(Request(circuit, table, shots, observables, mitigate, queries))
         return np.zeros((len(table), len(observables))) if means is None else means
 
     def run(self, circuit: Circuit, table: Floats, shots: int | None) -> Array:

@@ -13,6 +13,7 @@ from qknn_core.circuit.arrays import Floats, slices
 from qknn_core.circuit.decomposition import ELEMENTARY_GATES
 from qknn_core.circuit.structure import without_fixed_tail
 from qknn_core.execution.executor import Executor
+from qknn_core.execution.request import Queries
 from qknn_core.interfaces import Differentiator, Distance, Observable, Pairs, Rows, outcome_bits
 from qknn_core.interfaces.gradients import LossSlopes, PullBack
 from qknn_core.numerics.outcomes import values_of
@@ -33,7 +34,12 @@ def differentiator(lab: Executor) -> Differentiator | None:
 
 
 def expectations(
-    lab: Executor, circuit: Circuit, observables: Sequence[Observable], table: Floats, weights: Floats
+    lab: Executor,
+    circuit: Circuit,
+    observables: Sequence[Observable],
+    table: Floats,
+    weights: Floats,
+    mitigate: bool,
 ) -> Floats:
     """Every observable for each row under each set of `weights`; shape (rows, sets, observables)."""
     batches = []
@@ -41,7 +47,9 @@ def expectations(
         angles = np.hstack(
             [table[rows].repeat(len(weights), axis=0), np.tile(weights, (len(table[rows]), 1))]
         )
-        batches.append(lab.expect(circuit, angles, observables, lab.shots))
+        # A row's shifted weights share their qubits, so that no difference between places enters a gradient.
+        queries = Queries(len(table), len(weights), rows.start * len(weights))
+        batches.append(lab.expect(circuit, angles, observables, lab.shots, mitigate, queries))
     return np.vstack(batches).reshape(len(table), len(weights), -1)
 
 
@@ -52,6 +60,7 @@ def differentiate(
     table: Floats,
     weights: Floats,
     slopes: LossSlopes,
+    mitigate: bool,
 ) -> tuple[Floats, Floats]:
     """The expectations, and the gradient of the loss with these `slopes`: adjoint, or by parameter shift."""
     if backend := differentiator(lab):
@@ -60,7 +69,7 @@ def differentiate(
         if found := backend.adjoint(circuit, table, weights, values, slopes):
             lab.record(_ADJOINT, circuits=len(table), jobs=1)
             return found
-    measured = expectations(lab, circuit, observables, table, weights + _shifts(len(weights)))
+    measured = expectations(lab, circuit, observables, table, weights + _shifts(len(weights)), mitigate)
     outputs, derivatives = _shift_rule(measured)
     return outputs, np.einsum("rwo,ro->w", derivatives, slopes(slice(None), outputs))
 

@@ -5,12 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Floats, slices
 from qknn_core.numerics.outcomes import Observable, Outcomes
 
 _VALUES_PER_BATCH = 2**23
+
+
+class Queries(NamedTuple):
+    """`total` queries with `rows_each` consecutive rows, of which a table holds those from `first_row` on."""
+
+    total: int
+    rows_each: int
+    first_row: int = 0
+
+
+class Signal(NamedTuple):
+    """The `share` of the ideal that a chip's errors leave, and the fewest shots that are then of use."""
+
+    share: float
+    shots_needed: int
+    too_weak: bool
+    """Whether the model has fewer shots than that, and the user does not insist."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +40,10 @@ class Request:
     shots: int | None
     observables: Sequence[Observable] = ()
     mitigate: bool = False
+    queries: Queries | None = None
+    known_as: Circuit | None = None
+    """The circuit that names its jobs in the journal, if that is not its own."""
+    signal: Signal | None = None
 
 
 Result = Callable[[slice], Outcomes]

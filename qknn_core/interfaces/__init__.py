@@ -1,6 +1,7 @@
 """The abstract classes that plugins implement, and the objects they are handed."""
 
 from qknn_core.interfaces.backend import Backend
+from qknn_core.interfaces.chip import Chip, ChipBackend
 from qknn_core.interfaces.device import DeviceLimits, JobFailedError, JobQueue, JobStatus, Placed, Tariff
 from qknn_core.interfaces.distance import Distance, Pairs
 from qknn_core.interfaces.encoder import Comparison, Encoder
@@ -22,6 +23,8 @@ from qknn_core.numerics.states import States, outcome_probabilities
 __all__ = [
     "Backend",
     "BatchedSimulator",
+    "Chip",
+    "ChipBackend",
     "ClosedForm",
     "Code",
     "Comparison",

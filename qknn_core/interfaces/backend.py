@@ -94,10 +94,6 @@ class Backend(Plugin):
         """The size that a plan reports. A device may give that of the compiled circuit."""
         return resources(circuit)
 
-    def physical_qubits(self, circuit: Circuit) -> tuple[int, ...] | None:
-        """The device qubit behind each measured bit. A backend that can tell also runs `Placed` circuits."""
-        return None
-
     def max_qubits(self, circuit: Circuit, shots: int | None) -> int:
         """The widest connected circuit of this sort that the backend accepts."""
         if limits := self.limits:

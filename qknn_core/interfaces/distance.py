@@ -13,6 +13,7 @@ from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Floats, Indices, slices
 from qknn_core.errors import InputError
 from qknn_core.interfaces.lab import Lab
+from qknn_core.interfaces.measurement import Measurement
 from qknn_core.interfaces.plugin import Plugin
 from qknn_core.interfaces.rows import Rows
 from qknn_core.numerics.outcomes import Observable
@@ -64,8 +65,17 @@ class Pairs:
 
     def expect(self, circuit: Circuit, observables: Sequence[Observable]) -> Floats:
         """Run `circuit` on each pair's row of `tables`; shape (*self.shape, observables)."""
-        estimates = [self.lab.expect(circuit, table, observables, self.shots) for table in self.tables()]
-        return np.concatenate(estimates).reshape(*self.shape, -1)
+        n_queries, each = self.shape
+        test = Measurement(
+            lambda: circuit,
+            self.tables,
+            n_queries * each,
+            observables,
+            self.shots,
+            np.asarray,
+            per_query=each,
+        )
+        return self.lab.measure(test).reshape(n_queries, each, -1)
 
 
 class Distance(Plugin):

@@ -61,3 +61,5 @@ class Measurement:
     closed_form: ClosedForm | None = None
     mitigate: bool = False
     """Whether to undo readout error, using calibration circuits."""
+    per_query: int = 1
+    """So many consecutive runs are ranked against each other, and a chip gives them the same qubits."""

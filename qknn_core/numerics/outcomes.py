@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qknn_core.circuit.arrays import Array, Bits, Floats
+from qknn_core.circuit.arrays import Array, Floats
 from qknn_core.errors import InputError
 from qknn_core.numerics.bits import outcome_bits
 
@@ -22,6 +22,14 @@ A key lists positions in `Circuit.measured`, and its value is that factor for ea
 """
 
 _WIDEST_DISTRIBUTION = 26
+
+
+class Tolerant(dict[tuple[int, ...], ArrayLike]):
+    """An observable whose factors are events, and which is 1 where at most `misses` of them fail."""
+
+    def __init__(self, events: Observable, misses: int) -> None:
+        super().__init__(events)
+        self.misses = misses
 
 
 class Factor(NamedTuple):
@@ -65,14 +73,17 @@ class Distributions(Outcomes):
 
 @dataclass
 class Shots(Outcomes):
-    """Sampled outcomes, shape (rows, shots, bits)."""
+    """Sampled outcomes, shape (rows, shots, bits).
 
-    bits: Bits
+    Once readout error is undone the bits are floats, each with the true bit as its mean.
+    """
+
+    bits: Array
 
     def means(self, observables: Sequence[Observable]) -> Floats:
         return np.column_stack([_sample_mean(observable, self.bits) for observable in observables])
 
-    def raw(self) -> Bits:
+    def raw(self) -> Array:
         return self.bits
 
     def misread(self, confusion: Floats, rng: np.random.Generator) -> Shots:
@@ -84,10 +95,10 @@ def side_by_side(parts: Sequence[tuple[tuple[int, ...], Outcomes]], n_bits: int)
     """Join independent parts, each with its bits' positions. More than `n_bits` stand for their parity."""
     width = sum(len(positions) for positions, _ in parts)
     if isinstance(first := parts[0][1], Shots):
-        bits = np.empty((*first.bits.shape[:2], width), dtype=np.uint8)
+        bits = np.empty((*first.bits.shape[:2], width), dtype=first.bits.dtype)
         for positions, part in parts:
             bits[:, :, positions] = part.raw()
-        return Shots(np.bitwise_xor.reduce(bits, axis=2, keepdims=True) if width > n_bits else bits)
+        return Shots(_exclusive_or(bits) if width > n_bits else bits)
     factors = [
         Factor(tuple(positions[bit] for bit in own), probabilities)
         for positions, part in parts
@@ -102,6 +113,12 @@ def on_each_bit(values: Array, matrices: Sequence[Array]) -> Floats:
     for matrix in matrices:
         tensor = np.tensordot(tensor, matrix, (1, 0))
     return tensor.reshape(values.shape)
+
+
+def _exclusive_or(bits: Array) -> Array:
+    if bits.dtype.kind == "f":
+        return np.asarray((1 - np.prod(1 - 2 * bits, axis=2, keepdims=True)) / 2)
+    return np.asarray(np.bitwise_xor.reduce(bits, axis=2, keepdims=True))
 
 
 def _parity(factors: Sequence[Factor]) -> Factor:
@@ -131,26 +148,54 @@ def _involved(factors: Sequence[Factor], observable: Observable) -> list[Factor]
 
 
 def _expectation(factors: Sequence[Factor], observable: Observable) -> Floats:
-    mean = np.ones(len(factors[0].probabilities))
+    # The chance of each number of misses. Without tolerance there is one entry, which is the mean.
+    misses = observable.misses if isinstance(observable, Tolerant) else 0
+    total = _no_misses(misses, (len(factors[0].probabilities),))
     for positions, probabilities in _involved(factors, observable):
         place = {bit: index for index, bit in enumerate(positions)}
         local = {tuple(place[bit] for bit in key): f for key, f in observable.items() if key[0] in place}
-        mean *= probabilities @ values_of(local, outcome_bits(np.arange(2 ** len(place)), len(place)))
+        outcomes = outcome_bits(np.arange(2 ** len(place)), len(place))
+        own = np.array([probabilities @ values for values in _by_misses(local, outcomes, misses)])
+        total = np.array([(total[: n + 1] * own[n::-1]).sum(axis=0) for n in range(misses + 1)])
+    mean: Floats = total.sum(axis=0)
     return mean
 
 
-def values_of(observable: Observable, bits: Bits) -> Floats:
+def values_of(observable: Observable, bits: Array) -> Floats:
     """The observable's value on each outcome, whose bits lie along the last axis."""
-    values = np.ones(bits.shape[:-1])
-    for key, function in observable.items():
-        values *= np.reshape(function, (2,) * len(key))[tuple(bits[..., bit] for bit in key)]
+    misses = observable.misses if isinstance(observable, Tolerant) else 0
+    values: Floats = _by_misses(observable, bits, misses).sum(axis=0)
     return values
 
 
-def _sample_mean(observable: Observable, bits: Bits) -> Floats:
+def _no_misses(misses: int, shape: tuple[int, ...]) -> Floats:
+    chances = np.zeros((misses + 1, *shape))
+    chances[0] = 1
+    return chances
+
+
+def _by_misses(observable: Observable, bits: Array, misses: int) -> Floats:
+    """The product of the factors, and then, for up to so many `misses`, whether exactly that many fail."""
+    values = _no_misses(misses, bits.shape[:-1])
+    for key, function in observable.items():
+        factor = _factor(np.reshape(function, (2,) * len(key)), [bits[..., bit] for bit in key])
+        missed = values[:-1] * (1 - factor) if misses else 0
+        values *= factor
+        values[1:] += missed
+    return values
+
+
+def _factor(table: Array, bits: Sequence[Array]) -> Array:
+    """A function of some bits. It is linear in each, which carries it over to corrected bits."""
+    if not bits or bits[0].dtype.kind != "f":
+        return np.asarray(table[tuple(bits)])
+    return np.asarray((1 - bits[0]) * _factor(table[0], bits[1:]) + bits[0] * _factor(table[1], bits[1:]))
+
+
+def _sample_mean(observable: Observable, bits: Array) -> Floats:
     """The observable's mean over the shots of each row."""
     (key, function), *others = observable.items()
-    if others or len(key) > 1:
+    if others or len(key) > 1 or bits.dtype.kind == "f" or isinstance(observable, Tolerant):
         means: Floats = values_of(observable, bits).mean(axis=1)
     else:
         at_zero, at_one = np.ravel(function)

@@ -79,16 +79,14 @@ def test_mitigation_removes_a_fake_devices_readout_error():
     )
     assert plain < 0.97
     assert_allclose(mitigated, 1, atol=0.01)
-    with pytest.raises(InputError, match="parity"):
-        QuantumKernel(distance="swap_test:mitigate=true", backend=MANILA, shots=8).fit(rows).transform(rows)
 
 
 def test_jobs_are_tagged_and_a_template_is_compiled_once(ibm_cloud):
-    before = ibm._compile.cache_info().misses
+    before = ibm.compile_placed.cache_info().misses
     device = Service(ibm_cloud.ledger).backend("ibm_west")
     model = certain_model(ibm.IBMBackend(device, circuits_per_job=7))
     assert_array_equal(all_distances(model), DISTANCES)
-    assert ibm._compile.cache_info().misses == before + 1
+    assert ibm.compile_placed.cache_info().misses == before + 1
     jobs = ibm_cloud.ledger.jobs
     assert [len(program_of(job).items[0].circuit_arguments) for job in jobs] == [7, 5]
     assert {job["tags"][0] for job in jobs} == {"qknn"}

@@ -9,17 +9,21 @@ from urllib.parse import unquote, urlparse
 
 from braket.circuits import Circuit
 from braket.default_simulator import StateVectorSimulator
+from braket.emulation.local_emulator import LocalEmulator
 from braket.emulation.passes.circuit_passes import GateValidator
 from braket.ir.openqasm import Program
+
+from support.chips import line_capabilities
 
 ION = "arn:aws:braket:us-east-1::device/qpu/mock/ion"
 SETS = "arn:aws:braket:us-east-1::device/qpu/mock/sets"
 ANALOG = "arn:aws:braket:us-east-1::device/qpu/mock/analog"
 TIMED = "arn:aws:braket:::device/quantum-simulator/mock/timed"
+CHIP = "arn:aws:braket:us-east-1::device/qpu/mock/chip"
 COMMON_GATES = ["x", "y", "z", "h", "s", "si", "t", "ti", "rx", "ry", "rz", "cnot", "swap"]
 GATES = {ION: [*COMMON_GATES, "xx", "yy", "zz"], SETS: [*COMMON_GATES, "cswap", "ccnot", "cz", "xy"]}
 GATES[TIMED] = GATES[SETS]
-SHOTS = {TIMED: (1, 2000), ION: (100, 5000), SETS: (1, 2000), ANALOG: (1, 1000)}
+SHOTS = {CHIP: (1, 2000), TIMED: (1, 2000), ION: (100, 5000), SETS: (1, 2000), ANALOG: (1, 1000)}
 PRICES = {TIMED: (0.075, "minute"), ION: (0.08, "shot"), SETS: (0.001, "shot"), ANALOG: (0.01, "shot")}
 EXECUTABLES, TOTAL_SHOTS = 7, 14_000
 
@@ -31,11 +35,14 @@ _SIMULATOR = threading.Lock()
 
 @cache
 def _capabilities(arn):
+    if arn == CHIP:
+        return line_capabilities()
     capabilities = json.loads(StateVectorSimulator().properties.json())
     capabilities["service"]["shotsRange"], capabilities["paradigm"]["qubitCount"] = SHOTS[arn], 6
     capabilities["service"]["deviceCost"] = dict(zip(("price", "unit"), PRICES[arn], strict=True))
     actions = capabilities["action"]
     actions[_PROGRAM].update(supportedOperations=GATES.get(arn, []), supportedModifiers=[])
+    actions[_PROGRAM]["requiresAllQubitsMeasurement"] = arn == TIMED
     actions[_SET].update(maximumExecutables=EXECUTABLES, maximumTotalShots=TOTAL_SHOTS)
     for action in {TIMED: [_SET], ION: [_SET], SETS: [], ANALOG: [_SET, _PROGRAM]}[arn]:
         del actions[action]
@@ -57,16 +64,20 @@ def runs_of(task):
 
 @cache
 def _check_gates(arn, source, names):
-    GateValidator(supported_gates=GATES[arn]).validate(Circuit.from_ir(source, dict.fromkeys(names, 0.5)))
+    circuit = Circuit.from_ir(source, dict.fromkeys(names, 0.5))
+    if arn == CHIP:
+        return LocalEmulator.from_json(line_capabilities()).validate(circuit)
+    assert arn != TIMED or source.count("measure") == circuit.qubit_count, "all qubits must be measured"
+    return GateValidator(supported_gates=GATES[arn]).validate(circuit)
 
 
 def _validate(task):
     arn, runs, is_set = task["deviceArn"], runs_of(task), '"programs"' in task["action"]
     each, spare = divmod(task["shots"], len(runs))
     assert not spare and SHOTS[arn][0] <= each <= SHOTS[arn][1], "shots out of range"
-    assert not is_set or (arn == SETS and len(runs) <= EXECUTABLES and task["shots"] <= TOTAL_SHOTS), (
-        "too big"
-    )
+    assert not is_set or (
+        arn in (SETS, CHIP) and len(runs) <= EXECUTABLES and task["shots"] <= TOTAL_SHOTS
+    ), "too big"
     _check_gates(arn, runs[0][0], tuple(runs[0][1]))
 
 

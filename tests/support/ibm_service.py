@@ -44,19 +44,30 @@ class Client:
         self.ledger = ledger
 
     def backend_properties(self, name, **_):
-        return json.loads((Path(_manila().dirname) / _manila().props_filename).read_text())
+        """Manila's, but for the readout errors, by qubit, that the setting "readout" holds."""
+        properties = json.loads((Path(_manila().dirname) / _manila().props_filename).read_text())
+        for qubit, error in json.loads(self.ledger.holds("readout") or "{}").items():
+            next(e for e in properties["qubits"][int(qubit)] if e["name"] == "readout_error")["value"] = error
+        return properties
+
+    def create_session(self, backend, instance, max_time, mode):
+        self.ledger.hold("batches", self.ledger.holds("batches") + "(")
+        return {"id": f"{mode}{len(self.ledger.holds('batches'))}"}
+
+    def close_session(self, session_id):
+        self.ledger.hold("batches", self.ledger.holds("batches") + ")")
 
     def backend_status(self, name):
         status = {"operational": not self.ledger.holds("offline"), "pending_jobs": 0, "status_msg": "active"}
         return {"backend_name": name, "backend_version": "1", **status}
 
-    def program_run(self, backend_name, params, job_tags, max_execution_time, **_):
+    def program_run(self, backend_name, params, job_tags, max_execution_time, session_id=None, **_):
         if self.ledger.strikes("throttle"):
             raise RequestsApiError("Too many requests", 429)
         if self.ledger.strikes("refuse"):
             raise RequestsApiError("Not allowed", 403)
         job = {"backend": backend_name, "params": params, "tags": job_tags, "limit": max_execution_time}
-        number = self.ledger.accept(job)
+        number = self.ledger.accept(job | {"batch": session_id})
         if self.ledger.strikes("lose-answer"):
             raise RequestsApiError("Gateway timeout", 504)
         return {"id": f"job{number}", "backend": backend_name}

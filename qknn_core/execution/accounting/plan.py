@@ -18,6 +18,7 @@ from qknn_core.execution.accounting.budget import Account, Alternatives, Budget
 from qknn_core.execution.accounting.cost import Cost
 from qknn_core.execution.accounting.ledger import OPEN_PLANS
 from qknn_core.execution.accounting.usage import Usage
+from qknn_core.execution.request import Signal
 from qknn_core.execution.seeds import repeats_claimed
 from qknn_core.execution.state_cache import StateCache
 from qknn_core.interfaces import Backend, DeviceLimits, Tariff
@@ -36,7 +37,8 @@ class Plan:
 
     Jobs that the journal already holds are not counted. `alternatives` maps cheaper choices to their shots,
     and `alternative_costs` to their whole cost. `seconds` and `dollars` are None where unknown, and `basis`
-    says how they were estimated.
+    says how they were estimated. On a chip that reports its errors, `signal` is the least share of the ideal
+    that any measurement keeps, and `shots_needed` the fewest shots that can then rank neighbours.
     """
 
     circuits: int
@@ -53,6 +55,8 @@ class Plan:
     dollars: float | None = None
     basis: tuple[str, ...] = ()
     alternative_costs: dict[str, Cost] = field(default_factory=dict)
+    signal: float | None = None
+    shots_needed: int | None = None
 
     @property
     def cost(self) -> Cost:
@@ -73,6 +77,10 @@ class Plan:
                 f"Largest circuit: {counted(self.qubits, 'qubit')}, depth {self.depth:,}, "
                 f"{counted(self.two_qubit_gates, 'two-qubit gate')}."
             )
+        if self.signal is not None and self.shots_needed:
+            lines.append(
+                f"Expected signal: {self.signal:.2g} of the ideal, enough from shots={self.shots_needed} up."
+            )
         unit = self.cost.unit
         for choice, cost in self.alternative_costs.items():
             ratio = self.cost.amount(unit) / (cost.amount(unit) or 1)
@@ -92,6 +100,8 @@ class DryRun(Account):
         self.replays = 0  # workloads with jobs in the journal
         self.shot_settings: set[int] = set()
         self._emulated: list[Callable[[], Resources]] = []
+        self.signals: dict[Signal, Backend] = {}  # of the work that is still to be paid for
+        self.signals_with: dict[str, list[Signal]] = {}  # each other choice
         self._changes: dict[str, Usage] = {}
         self._circuits: dict[tuple[int, Circuit], Backend] = {}
 
@@ -109,8 +119,9 @@ class DryRun(Account):
             undone = DryRun().of(work).usage.times(-1)
             for choice, other in alternatives().items():
                 with suppress(InputError):  # a choice that does not fit the encoder or the device
-                    change = Usage.total([undone, DryRun().of(other).usage])
-                    self._changes.setdefault(choice, Usage()).add(change)
+                    tried = DryRun().of(other)
+                    self._changes.setdefault(choice, Usage()).add(Usage.total([undone, tried.usage]))
+                    self.signals_with.setdefault(choice, []).extend(tried.signals)
 
     @contextmanager
     def repeated(self, times: int) -> Iterator[None]:
@@ -144,10 +155,19 @@ class DryRun(Account):
 
     def alternatives(self) -> dict[str, Cost]:
         """The whole cost with each choice that is cheaper, cheapest first."""
-        own = self.usage.cost
-        costs = {choice: Usage.total([self.usage, change]).cost for choice, change in self._changes.items()}
-        ranked = sorted(costs.items(), key=lambda item: item[1].amount(own.unit))
-        return {choice: cost for choice, cost in ranked if cost.amount(own.unit) < own.amount(own.unit)}
+        own, costs = self.usage.cost, self.workable()
+        return {
+            choice: cost for choice, cost in costs.items() if cost.amount(own.unit) < own.amount(own.unit)
+        }
+
+    def workable(self) -> dict[str, Cost]:
+        """The whole cost with each other choice that has enough signal, cheapest first."""
+        costs = {
+            choice: Usage.total([self.usage, change]).cost
+            for choice, change in self._changes.items()
+            if not any(signal.too_weak for signal in self.signals_with[choice])
+        }
+        return dict(sorted(costs.items(), key=lambda item: item[1].amount(self.usage.cost.unit)))
 
     def plan(self) -> Plan:
         """The totals so far."""
@@ -173,6 +193,8 @@ class DryRun(Account):
             own.dollars,
             tuple(dict.fromkeys(tariff.basis for tariff in self.tariffs())),
             cheaper,
+            min((signal.share for signal in self.signals), default=None),
+            max((signal.shots_needed for signal in self.signals), default=None),
         )
 
 

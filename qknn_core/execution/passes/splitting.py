@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ import numpy as np
 from qknn_core.circuit import Circuit, Part, independent_parts
 from qknn_core.circuit.structure import swap_test_by_group
 from qknn_core.execution.request import Expansion, Request, Result
-from qknn_core.interfaces import Backend, Placed
+from qknn_core.interfaces import Backend
 from qknn_core.numerics.outcomes import Outcomes, side_by_side
 
 # Every part is sampled on its own, which costs more than simulating this many qubits together.
@@ -21,22 +21,19 @@ _SAMPLED_WHOLE = 9
 def split(backend: Backend, request: Request) -> Expansion:
     """A request for each part. On a device, parts with one template share a request, and so share jobs."""
     parts, n_rows = parts_of(backend, request.circuit, request.shots), len(request.table)
-    groups: dict[object, list[Part]] = {}
-    on_device = backend.limits is not None
-    for place, part in enumerate(parts):
-        groups.setdefault(part.circuit if on_device else place, []).append(part)
+    groups = by_template(parts) if backend.limits else [[part] for part in parts]
     pieces = [
         Request(
             group[0].circuit, np.vstack([request.table[:, part.columns] for part in group]), request.shots
         )
-        for group in groups.values()
+        for group in groups
     ]
 
     def combine(results: Sequence[Result]) -> Result:
         def read(rows: slice) -> Outcomes:
             found = [
                 (part.positions, result(slice(place * n_rows + rows.start, place * n_rows + rows.stop)))
-                for group, result in zip(groups.values(), results, strict=True)
+                for group, result in zip(groups, results, strict=True)
                 for place, part in enumerate(group)
             ]
             return side_by_side(found, len(request.circuit.measured))
@@ -46,13 +43,21 @@ def split(backend: Backend, request: Request) -> Expansion:
     return pieces, combine
 
 
+def by_template(parts: Iterable[Part]) -> list[list[Part]]:
+    """The parts, in groups that have the same circuit."""
+    groups: dict[Circuit, list[Part]] = {}
+    for part in parts:
+        groups.setdefault(part.circuit, []).append(part)
+    return list(groups.values())
+
+
 def parts_of(backend: Backend, circuit: Circuit, shots: int | None) -> tuple[Part, ...]:
     """The circuits that the backend is given for `circuit`.
 
     A swap test may get an ancilla for each independent group. The parts then measure more bits than
     `circuit` does, and their parity is its outcome.
     """
-    if isinstance(circuit, Placed) or backend.runs_blocks(circuit):
+    if backend.runs_blocks(circuit):
         every = range(circuit.n_qubits), range(circuit.n_columns), range(len(circuit.measured))
         return (Part(circuit, *map(tuple, every)),)
     room = backend.pack_qubits(circuit)
@@ -64,16 +69,16 @@ def parts_of(backend: Backend, circuit: Circuit, shots: int | None) -> tuple[Par
     grouped = swap_test_by_group(circuit)
     if grouped and (circuit.n_qubits > room or len(independent_parts(grouped, room)) == 1):
         circuit = grouped
-    return tuple(map(_renumbered, backend.parts(circuit, shots)))
+    return tuple(map(renumbered, backend.parts(circuit, shots)))
 
 
 @lru_cache(maxsize=256)
-def _renumbered(part: Part) -> Part:
+def renumbered(part: Part) -> Part:
     """Number qubits in order of first use, so that parts which differ only in their numbering are equal."""
     circuit = part.circuit
     order = dict.fromkeys(
         [*(qubit for step in circuit.operations for qubit in step.qubits), *circuit.measured]
     )
     new = {old: place for place, old in enumerate(order)}
-    renumbered = Circuit(len(new), circuit.moved(new), (new[qubit] for qubit in circuit.measured))
-    return replace(part, circuit=renumbered, qubits=tuple(part.qubits[old] for old in order))
+    ordered = Circuit(len(new), circuit.moved(new), (new[qubit] for qubit in circuit.measured))
+    return replace(part, circuit=ordered, qubits=tuple(part.qubits[old] for old in order))

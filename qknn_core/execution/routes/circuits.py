@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from qknn_core.chips import Layout
 from qknn_core.circuit import Circuit
 from qknn_core.circuit.arrays import Array, Floats, slices
 from qknn_core.errors import PluginError
@@ -44,6 +45,10 @@ class CircuitRoute:
         )
         methods = {backend.method(piece.circuit, request.shots) for piece in workload.pieces}
         return Usage(sum(sizes), sum(sizes) * (request.shots or 0), jobs, methods=methods), None
+
+    def layout(self, request: Request, circuit: Circuit, make: Callable[[], Layout]) -> Layout:
+        """Where a part of `request` runs on a chip. A route with a journal keeps to its first answer."""
+        return make()
 
     def adaptive(self, work: Callable[[], T], worst_case: Callable[[AtMost], T]) -> T:
         """See `Lab.adaptive`."""

@@ -36,6 +36,8 @@ class DryCircuits:
             self.dry_run.saw(backend, partial(getattr, request, "circuit"))
         cost, results = self.real.quote(workload)
         self.dry_run.spend(cost)
+        if cost.shots and (signal := workload.pieces[0].signal):
+            self.dry_run.signals[signal] = backend
         self.dry_run.replays += REUSED in cost.methods
         return results
 

@@ -5,21 +5,23 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
+from qknn_core.chips import Layout
 from qknn_core.circuit import Circuit, Gate, Slot
 from qknn_core.circuit.arrays import Floats
+from qknn_core.errors import BackendError
 from qknn_core.execution.accounting.usage import Usage
 from qknn_core.execution.remote.batch import Batch, Job
 from qknn_core.execution.remote.jobs import REUSED, Dispatch, locked_trace, patiently
 from qknn_core.execution.remote.journal import Journal, journal_path
 from qknn_core.execution.request import Request, Result, Workload
 from qknn_core.execution.routes.device import DeviceRoute
-from qknn_core.interfaces import JobQueue, Placed
+from qknn_core.interfaces import ChipBackend, JobQueue, Placed
 from qknn_core.interfaces.device import DirectQueue
 
 
@@ -31,6 +33,16 @@ class QueueRoute(DeviceRoute):
     call: str
     _batches_made: int = 0
     _announced: bool = False
+    _new_layouts: dict[str, Layout] = field(default_factory=dict)
+
+    def layout(self, request: Request, circuit: Circuit, make: Callable[[], Layout]) -> Layout:
+        # The best qubits change with every calibration, and on others a resumed run would pay again.
+        options = [getattr(self.config.backend, name) for name in ("copies", "spacing", "variant")]
+        identity = [self.call, self.limits.name, self.config.shots, request.mitigate, *options]
+        key = _digest(identity, circuit, request.table)
+        with Journal.existing() if self.queue.journal else Journal(None) as journal:
+            kept = journal.layout(key)
+        return Layout.from_json(kept) if kept else self._new_layouts.setdefault(key, make())
 
     def quote(self, workload: Workload) -> tuple[Usage, list[Result] | None]:
         batches = [self._batch(piece) for piece in workload.pieces]
@@ -42,6 +54,10 @@ class QueueRoute(DeviceRoute):
         with Journal(journal_path() if self.queue.journal else None) as journal:
             unpaid = _unpaid(jobs := self._jobs(batches, journal))
             account.require(unpaid.cost)
+            self._require_working({job.batch.circuit for job in jobs if job.entry is None})
+            while self._new_layouts:
+                key, layout = self._new_layouts.popitem()
+                journal.keep_layout(key, layout.to_json())
             account.report(replace(unpaid.times(0), methods=unpaid.methods))  # so a replay costs 0, not None
             if REUSED in unpaid.methods:
                 self._announce()
@@ -60,6 +76,16 @@ class QueueRoute(DeviceRoute):
         for token in tokens:
             patiently(self.queue, partial(locked_trace, self.queue, journal, token))
         return [job for batch in batches for job in batch.jobs(journal)] if tokens else jobs
+
+    def _require_working(self, circuits: set[Circuit]) -> None:
+        chip = backend.chip if isinstance(backend := self.config.backend, ChipBackend) else None
+        if broken := [each for circuit in circuits if chip for each in chip.broken_in(circuit)]:
+            names = ", ".join("-".join(map(str, qubits)) for qubits in broken[:5])
+            raise BackendError(
+                f"This run began on qubits of {self.limits.name} that are now reported broken ({names}), "
+                "so nothing more was submitted. Run again when they work, or use another seed to start "
+                "afresh on other qubits."
+            )
 
     def _run_directly(self, job: Job, journal: Journal) -> None:
         """It is never tried again unasked, since a run that failed may have been billed."""
@@ -89,7 +115,9 @@ class QueueRoute(DeviceRoute):
         misreading = None if confusion is None else confusion.round(12).tolist()
         device = self.queue.address if isinstance(self.queue, DirectQueue) else self.limits.name
         identity = [self.call, self._batches_made, device, batch.shots, batch.per_job, misreading]
-        return replace(batch, key=_digest(identity, batch.circuit, batch.table))
+        if isinstance(backend := self.config.backend, ChipBackend) and backend.variant:
+            identity.append(backend.variant)
+        return replace(batch, key=_digest(identity, piece.known_as or batch.circuit, batch.table))
 
 
 def _unpaid(jobs: Sequence[Job]) -> Usage:
