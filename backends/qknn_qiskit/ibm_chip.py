@@ -42,7 +42,9 @@ def chip_of(device: Any, even_readout: bool) -> Chip:
         share = up / (up + down) if up + down else 0.5
         readout[qubit] = (2 * error * share, 2 * error * (1 - share))
     pulses = errors("u2", "sx")
-    return Chip.reporting(readout, {q: pulses.get((q,), 1.0) for q in readout}, errors(*_COUPLING_GATES))
+    return Chip.reporting(
+        readout, {q: pulses.get((q,), 1.0) for q in readout}, errors(*_coupling_gates(target)[:1])
+    )
 
 
 @dataclass(frozen=True)
@@ -113,13 +115,18 @@ def compile_placed(circuit: Placed, device: Any, optimization_level: int) -> Pro
     return Program(compiled, inputs)
 
 
+def _coupling_gates(target: Any) -> list[str]:
+    """Commonest first. Only that one is used, since Qiskit cannot orient a mixture."""
+    return sorted((name for name in _COUPLING_GATES if name in target), key=lambda name: -len(target[name]))
+
+
 def _plain_target(device: Any) -> Any:
     """The target without fractional gates: RZZ takes angles up to pi / 2 only, and neither can be twirled."""
     whole = device.target
-    if "rzz" not in whole and "rx" not in whole:
+    if "rzz" not in whole and "rx" not in whole and len(_coupling_gates(whole)) < 2:
         return whole
     target = import_extra("qiskit.transpiler", "ibm").Target(num_qubits=whole.num_qubits, dt=whole.dt)
-    for name in ("rz", "sx", "x", "measure", *_COUPLING_GATES):
+    for name in ("rz", "sx", "x", "measure", *_coupling_gates(whole)[:1]):
         if name in whole:
             target.add_instruction(whole.operation_from_name(name), dict(whole[name]))
     return target

@@ -66,10 +66,8 @@ class Executor(Lab):
             self._circuits = DryCircuits(circuits, config.account)
             self._states = DryStates(config, rng, config.account.states, self._states)
 
-        mitigation, misreading = (
-            Mitigation(backend, config.shots, self._means),
-            partial(add_readout_error, noise, rng),
-        )
+        mitigation = Mitigation(backend, config.shots, self._means)
+        misreading = partial(add_readout_error, noise, rng)
         self._readout_passes: list[Pass] = [
             mitigation,
             *([partial(draw_shots, rng)] if backend.draws_shots and not limits else []),
@@ -84,6 +82,7 @@ class Executor(Lab):
         if isinstance(backend, ChipBackend) and limits and (chip := backend.chip):
             shots = checked_shots(limits, config.shots)
             tiling = Tiling(backend, chip, limits, shots, mitigation.confusions, circuits.layout)
+            # Tiling splits and mitigates too, since both depend on where each part lies.
             self._passes = [tiling, misreading, partial(share_shots, limits)]
 
     @property

@@ -51,7 +51,7 @@ def qubits_read(job):
     return [circuit.find_bit(step.qubits[0]).index for step in circuit.data if step.name == "measure"]
 
 
-@pytest.mark.parametrize("device", ["fake_manila", "fake_burlington", "fake_fractional"])
+@pytest.mark.parametrize("device", ["fake_manila", "fake_burlington", "fake_cairo", "fake_fractional"])
 def test_a_rehearsal_agrees_with_aers_model_of_the_device(device):
     backend, shots = IBMBackend(device, twirling=True), 40_000  # Aer's readout is even, as twirling makes it
     ours = backend.run(TANGLE, ANGLES, shots, np.random.default_rng(0))
