@@ -20,7 +20,7 @@ from qknn_core.tables.limits import MAX_CLASSES, check_size
 from qknn_core.tables.names import locate, locate_all
 from qknn_core.tables.options import TableOptions
 from qknn_core.tables.source import Source, naming_file
-from qknn_core.tables.table import Table, has_two_values
+from qknn_core.tables.table import Table
 
 
 def read_table(path: str | os.PathLike[str], target: str | int | None = None, **options: Any) -> Table:
@@ -104,8 +104,6 @@ def _feature_values(features: list[Column], notes: list[str]) -> Any:
     texts = {column.name: column.categories(notes) for column in features if column.name not in numbers}
     if sizes := [f"{quoted(name)} ({counted(len(c.categories), 'value')})" for name, c in texts.items()]:
         notes.append(f"Text, to be encoded from the training rows: {abridged(sizes)}.")
-    if pairs := [name for name, values in numbers.items() if has_two_values(values)]:
-        notes.append(f"Two values only, to be encoded as categories: {listed(pairs)}.")
     if gaps := [f"{quoted(c.name)} ({n:,})" for c in features if (n := len(c.lines) - c.n_present)]:
         notes.append(f"Missing cells, to be imputed from the training rows: {abridged(gaps)}.")
     if texts:

@@ -12,12 +12,6 @@ from qknn_core.errors import InputError
 from qknn_core.messages import counted, quoted
 
 
-def has_two_values(numbers: Array) -> bool:
-    """Whether there are exactly two real values, missing cells aside. The first rows can usually say no."""
-    counts = (len(pd.unique(part[~np.isnan(part)])) for part in (numbers[:100], numbers))
-    return np.isrealobj(numbers) and next(counts) <= 2 and next(counts) == 2
-
-
 @dataclass(frozen=True, eq=False)
 class Table:
     """Features and a target, with a line in `notes` for each decision that was made in reading them.
@@ -65,9 +59,8 @@ class Table:
 
     @cached_property
     def needs_encoding(self) -> bool:
-        """Whether there are gaps, text or yes/no columns, so that a model belongs in `with_encoding`."""
-        X = self.X
-        return not isinstance(X, np.ndarray) or bool(np.isnan(X).any()) or any(map(has_two_values, X.T))
+        """Whether there are gaps or text, so that a model belongs in `with_encoding`."""
+        return not isinstance(self.X, np.ndarray) or bool(np.isnan(self.X).any())
 
     @property
     def holds_states(self) -> bool:
