@@ -22,7 +22,7 @@ from qknn_core.storage import save
 from qknn_core.storage.atomic import check_writable
 from qknn_core.studies.datasets import open_table
 from qknn_core.studies.outputs import check_outputs
-from qknn_core.studies.spec.models import takes_states
+from qknn_core.studies.spec.preparation import takes_states
 
 
 def fit(

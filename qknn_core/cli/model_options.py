@@ -20,7 +20,7 @@ class ModelOptions:
     Parameters
     ----------
     model
-        Quantum k-NN, granular-ball k-NN, or the quantum neural network.
+        Quantum k-NN, granular-ball k-NN, the quantum neural network, or a quantum-kernel SVM.
     neighbors
         How many neighbours vote (5).
     weights
@@ -55,7 +55,7 @@ class ModelOptions:
         Fixes everything random: splits, shots and starting points.
     """
 
-    model: Literal["qknn", "qgbknn", "qnn"] = "qknn"
+    model: Literal["qknn", "qgbknn", "qnn", "qsvc"] = "qknn"
     neighbors: Annotated[int | None, Parameter(alias="-k")] = None
     weights: Literal["uniform", "distance", "fidelity"] | None = None
     learn: Annotated[bool | None, Parameter(negative="")] = None

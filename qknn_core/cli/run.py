@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -18,9 +18,12 @@ from qknn_core.studies.datasets import open_table
 from qknn_core.studies.outputs import check_report
 from qknn_core.studies.report.text import as_plain_text
 from qknn_core.studies.run.running import Run
-from qknn_core.studies.spec.models import build_model, selection
+from qknn_core.studies.spec.data import Data, check_scores
+from qknn_core.studies.spec.models import build_model
+from qknn_core.studies.spec.sources import open_test
 from qknn_core.studies.spec.splits import Protocol
-from qknn_core.studies.spec.study import Arm, Data, Study, label_for, with_baselines
+from qknn_core.studies.spec.study import Arm, Study, label_for, with_baselines
+from qknn_core.tables import TableOptions
 
 _log = logging.getLogger("qknn")
 
@@ -31,13 +34,17 @@ def run(
     *,
     folds: int = 5,
     repeats: int = 1,
+    test: Path | None = None,
+    score: Literal["accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc", "r2", "rmse", "mae"]
+    | None = None,
+    references: bool = True,
     report: Path | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
     model: ModelOptions = DEFAULT_MODEL,
     table: TableFlags | None = None,
     spending: Spending = NO_LIMIT,
 ) -> None:
-    """Cross-validate a model beside classical k-NN, on the same folds and preprocessing.
+    """Cross-validate a model beside classical k-NN and a tuned SVM, on the same folds and features.
 
     Parameters
     ----------
@@ -48,6 +55,12 @@ def run(
         The folds of the cross-validation.
     repeats
         How often to repeat it on fresh folds, which narrows the intervals.
+    test
+        A file of fixed test rows, in place of the folds.
+    score
+        What the verdict goes by: accuracy, or r2 for a quantity, unless this names another.
+    references
+        Also measure a tuned RBF SVM and the majority class.
     report
         Write an HTML report to this file, and its figures to a folder beside it.
     json
@@ -60,16 +73,21 @@ def run(
             raise InputError(f"--report needs a file name that ends in .html, got {str(report)!r}.")
         check_report(report)
     rows = open_table(data, table)
-    named = {rows.name: Data.of(rows)}
-    arms = with_baselines([Arm(rows.name, model.model, options, label_for(model.model, options))], named)
-    if (select := selection(model.model, arms[0].options)) != "all":
+    held = open_test(test, rows, table or TableOptions(), Path()) if test else None
+    scores = [score] if score else []
+    named = {rows.name: Data.of(rows, scores, held)}
+    check_scores(scores, named.values())
+    arms = with_baselines([Arm(rows.name, model.model, options, label_for(model.model, options))])
+    if (select := options.get("select", "all")) != "all":
         which = (
             "the significant features"
             if select == "significant"
             else f"at most {counted(int(select), 'feature')}"
         )
-        _log.info("Both models keep %s, chosen by chi-square inside each training fold.", which)
-    study = Study(f"{arms[0].label} on {rows.name}", named, arms, protocol, (model.seed,))
+        _log.info("The models keep %s, chosen by chi-square inside each training fold.", which)
+    study = Study(
+        f"{arms[0].label} on {rows.name}", named, arms, protocol, (model.seed,), with_references=references
+    )
     cells = Run(study)
     try:
         results = spending.run(

@@ -29,12 +29,13 @@ def study(
     json: Annotated[bool, Parameter(negative=())] = False,
     spending: Spending = NO_LIMIT,
 ) -> int:
-    """Run a grid of experiments beside classical k-NN. A stopped study resumes where it was.
+    """Run a grid of experiments beside classical baselines. A stopped study resumes where it was.
 
     Parameters
     ----------
     file
-        A TOML file, or a bundled study: distances, accuracy, corrections, noise, codes, balls or minimum.
+        A TOML file, or a bundled study: advantage, digits, distances, accuracy, corrections, noise, codes,
+        balls or minimum.
     output
         The folder for results, tables and the report. Without it, NAME-results.
     jobs

@@ -58,6 +58,8 @@ class NeighborSearch(IndexedEstimator):
 
     def _neighbors(self, X: ArrayLike | None, k: int) -> Neighbors:
         self._check_fitted()
+        if isinstance(X, Neighbors):  # found earlier, so that tuning can try each vote on one measurement
+            return Neighbors(X.distances[:, :k], X.indices[:, :k])
         return self._among_training_rows(k) if X is None else self._nearest(X, k)
 
     def _store(self, X: Floats, targets: Targets | None = None) -> None:

@@ -39,5 +39,6 @@ def check_report(report: Path) -> None:
 
 def check_study_folder(folder: Path) -> None:
     """Refuse a folder in which a study's cells and tables could not be written."""
-    check_outputs(*(folder / name for name in ("results.json", "summary.csv", "splits.csv", "confusion.csv")))
+    tables = (f"{name}.csv" for name in ("summary", "references", "splits", "confusion"))
+    check_outputs(*(folder / name for name in ("results.json", "tables.tex", "tables.md", *tables)))
     check_folder(folder / "cells")

@@ -13,14 +13,15 @@ import numpy as np
 from qknn_core.errors import InputError
 from qknn_core.spreadsheet import write_csv
 from qknn_core.storage import replacing
-from qknn_core.studies.spec.study import Data, Record
+from qknn_core.studies.spec.data import Data
+from qknn_core.studies.spec.study import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
 
-_NAMING = ("dataset", "label", "model", "noise_level", "flip_labels")
+_NAMING = ("dataset", "label", "model", "noise_level", "flip_labels", "train_size")
 
 
 @dataclass(frozen=True)
@@ -37,28 +38,44 @@ class Results:
         return arms
 
     @property
+    def references(self) -> list[Record]:
+        """The records of the tuned SVMs and majority classes that stand beside the arms."""
+        references: list[Record] = self.document.get("references", [])
+        return references
+
+    @property
     def failures(self) -> list[Record]:
         """The cells that failed, each with its error."""
         failures: list[Record] = self.document["failures"]
         return failures
 
-    def summary(self) -> pd.DataFrame:
-        """A row for each arm: means, intervals, costs, and the test against its baseline."""
+    def summary(self, references: bool = False) -> pd.DataFrame:
+        """A row for each arm, and each reference if asked: means, intervals, costs and tests."""
         import pandas as pd
 
-        return pd.DataFrame(self._summary_rows())
+        return pd.DataFrame(self._summary_rows(self.arms + self.references if references else self.arms))
 
-    def splits(self) -> pd.DataFrame:
-        """A row for each split of each arm."""
+    def splits(self, references: bool = False) -> pd.DataFrame:
+        """A row for each split of each arm, and of each reference if asked."""
         import pandas as pd
 
-        return pd.DataFrame(self._split_rows())
+        return pd.DataFrame(_split_rows(self.arms + self.references if references else self.arms))
 
     def save(self, folder: str | Path) -> None:
-        """Write results.json, and summary.csv, splits.csv and confusion.csv."""
+        """Write results.json, the CSV files, and the tables for a paper: tables.tex and tables.md."""
+        from qknn_core.studies.report.markup import as_latex, as_markdown
+
         Path(folder).mkdir(parents=True, exist_ok=True)
         write_json(Path(folder, "results.json"), self.document)
-        tables = {"summary": self._summary_rows(), "splits": self._split_rows(), "confusion": self._counts()}
+        for name, write in (("tables.tex", as_latex), ("tables.md", as_markdown)):
+            with replacing(Path(folder, name)) as path:
+                path.write_text(write(self.document), encoding="utf-8")
+        tables = {
+            "summary": self._summary_rows(self.arms),
+            "references": self._summary_rows(self.references),
+            "splits": _split_rows(self.arms),
+            "confusion": self._counts(),
+        }
         for name, lazy_rows in tables.items():
             rows = list(lazy_rows)
             columns = list(dict.fromkeys(column for row in rows for column in row))
@@ -74,21 +91,13 @@ class Results:
 
         write_report(self.document, self.data, Path(path))
 
-    def _summary_rows(self) -> Iterator[Record]:
-        for arm in self.arms:
+    def _summary_rows(self, arms: list[Record]) -> Iterator[Record]:
+        for arm in arms:
             row = _naming(arm) | {name: value for name, value in arm.items() if np.isscalar(value)}
             for name, ends in arm["intervals"].items():
                 row[f"{name}_low"], row[f"{name}_high"] = ends or (None, None)
             row["splits"], row["seeds"] = len(arm["splits"]), " ".join(map(str, self.document["seeds"]))
             yield row | {name: "; ".join(arm[name]) for name in ("methods", "versions")}
-
-    def _split_rows(self) -> Iterator[Record]:
-        for arm in self.arms:
-            for split in arm["splits"]:
-                chosen = {f"option_{name}": value for name, value in split.get("chosen", {}).items()}
-                yield (
-                    _naming(arm) | {name: value for name, value in split.items() if name != "chosen"} | chosen
-                )
 
     def _counts(self) -> Iterator[Record]:
         for arm in self.arms:
@@ -97,8 +106,15 @@ class Results:
                 yield _naming(arm) | {"true": names[true], "predicted": names[predicted], "rows": int(rows)}
 
 
+def _split_rows(arms: list[Record]) -> Iterator[Record]:
+    for arm in arms:
+        for split in arm["splits"]:
+            chosen = {f"option_{name}": value for name, value in split.get("chosen", {}).items()}
+            yield _naming(arm) | {name: value for name, value in split.items() if name != "chosen"} | chosen
+
+
 def _naming(arm: Record) -> Record:
-    return {name: arm[name] for name in _NAMING} | {f"option_{k}": v for k, v in arm["options"].items()}
+    return {name: arm.get(name) for name in _NAMING} | {f"option_{k}": v for k, v in arm["options"].items()}
 
 
 def load_results(path: str | Path) -> Results:

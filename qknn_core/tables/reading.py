@@ -1,12 +1,13 @@
 """`read_table`: from a file to features and a target, with every decision noted."""
 
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from qknn_core.circuit.arrays import Array
@@ -17,9 +18,9 @@ from qknn_core.tables.cells import MISSING_TEXT, CellReader
 from qknn_core.tables.columns import Column
 from qknn_core.tables.formats import open_source
 from qknn_core.tables.limits import MAX_CLASSES, check_size
-from qknn_core.tables.names import locate, locate_all
+from qknn_core.tables.names import column_names, locate, locate_all
 from qknn_core.tables.options import TableOptions
-from qknn_core.tables.source import Source, naming_file
+from qknn_core.tables.source import Block, Source, naming_file
 from qknn_core.tables.table import Table
 
 
@@ -35,15 +36,38 @@ def read_table(path: str | os.PathLike[str], target: str | int | None = None, **
         raise InputError(f"A table has no option {listed(unknown)}. Choose from {', '.join(allowed)}.")
     chosen, path = TableOptions(target=target, **options), Path(path).expanduser()  # type: ignore[arg-type]
     with naming_file(path):
-        source, blocks, n_rows = open_source(path, chosen, chosen.features, ()), [], 0
-        is_complex = "imaginary" in source.declared.get(source.names[0], {})
-        for block in source.rows():
-            check_size(n_rows := n_rows + len(block.lines), len(source.names), is_complex)
-            blocks.append(block)
-        reader = CellReader(blocks[0].columns, chosen, source.delimiter)
-        if reader.decimal == "," and not chosen.decimal:
-            source.notes.append("Read commas as decimal marks.")
-        return _assemble(path.name, source, source.columns(blocks, reader), chosen)
+        return _read(path.name, open_source(path, chosen, chosen.features, ()), chosen)
+
+
+def table_of(name: str, X: Any, y: Any, options: TableOptions) -> Table:
+    """An array or a DataFrame, read by the rules for files. Without `y`, the target is one of its columns."""
+    if np.ndim(X) != 2 or (y is not None and np.shape(y) != np.shape(X)[:1]):
+        raise InputError(
+            f"X must have a row for each value of y, got the shapes {np.shape(X)} and {np.shape(y)}."
+        )
+    named = isinstance(X, pd.DataFrame)
+    frame = (X if named else pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X)).infer_objects()
+    names = column_names([str(each) if named else f"x{each}" for each in frame.columns])
+    if y is not None and any(kind.kind == "c" for kind in frame.dtypes):
+        return Table(frame.to_numpy(complex), np.asarray(y), names, name, "y", options.task == "regression")
+    columns = [column for _, column in frame.items()] + ([] if y is None else [pd.Series(y).infer_objects()])
+    cells = [pa.array(each.astype("string") if each.dtype == object else each) for each in columns]
+    source = Source(names, iter([Block(cells, 1 + np.arange(len(frame)))]))
+    if y is not None:  # every column of X is then meant as a feature
+        source.features, source.names = names, column_names([*names, str(getattr(y, "name", None) or "y")])
+        options = replace(options, target=source.names[-1])
+    return _read(name, source, options)
+
+
+def _read(name: str, source: Source, options: TableOptions) -> Table:
+    blocks, n_rows = [], 0
+    for block in source.rows():
+        check_size(n_rows := n_rows + len(block.lines), len(source.names))
+        blocks.append(block)
+    reader = CellReader(blocks[0].columns, options, source.delimiter)
+    if reader.decimal == "," and not options.decimal:
+        source.notes.append("Read commas as decimal marks.")
+    return _assemble(name, source, source.columns(blocks, reader), options)
 
 
 def _assemble(name: str, source: Source, columns: list[Column], options: TableOptions) -> Table:

@@ -76,6 +76,6 @@ class Table:
         if self.continuous:
             raise InputError(
                 f"The target {quoted(self.target)} is continuous ({len(np.unique(self.y)):,} values), and "
-                "this needs classes. Choose another --target, predict the quantity with qknn fit or "
-                "QKNNRegressor, or use --task classification if the numbers do name classes."
+                "this needs classes. Choose another --target, predict the quantity with the model qknn and "
+                "no select or class_weight, or use --task classification if the numbers do name classes."
             )

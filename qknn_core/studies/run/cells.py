@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 
-from qknn_core.circuit.arrays import Floats, Indices
+from qknn_core.circuit.arrays import Array, Indices
+from qknn_core.errors import InputError
+from qknn_core.estimators.resolution import without_resolution_warnings
 from qknn_core.execution import track
+from qknn_core.execution.accounting.plan import DryRun
 from qknn_core.progress import Progress
-from qknn_core.studies.spec.metrics import score
-from qknn_core.studies.spec.models import BASELINE, Options, build_model, final_step
-from qknn_core.studies.spec.splits import Protocol
-from qknn_core.studies.spec.study import Arm, Data, Record, digest
+from qknn_core.studies.run.tuning import Fitted, Learner
+from qknn_core.studies.spec.data import Data
+from qknn_core.studies.spec.identity import digest, shown_options
+from qknn_core.studies.spec.metrics import Prediction, score, score_quantities
+from qknn_core.studies.spec.splits import Protocol, stratified_sample
+from qknn_core.studies.spec.study import Arm, Record
 
-_TUNING = Protocol(folds=3)
+_TEST_PARTS = 10
+_MOST_POINTS = 400
 
 
 @dataclass(frozen=True)
@@ -29,87 +39,105 @@ class Cell:
     @property
     def key(self) -> str:
         """Changes with anything that could change the result, the data's values included."""
-        return digest(self.arm.fingerprint, self.data.fingerprint, asdict(self.protocol), self.seed)
+        tuned_for = self.data.score if self.arm.candidates or self.arm.model == "svm" else None
+        return digest(
+            self.arm.fingerprint, self.data.fingerprint, asdict(self.protocol), self.seed, tuned_for
+        )
 
     def measure(self) -> Record:
-        """Each split's scores and costs, the summed confusion matrix, and the mean ROC curve."""
-        splits, curves, methods = [], [], set()
+        """Each split's scores and costs; and the confusion matrix and ROC curve, or some predictions."""
+        splits, pictures, methods = [], [], set()
         size: Record = {}
-        confusion = np.zeros((len(self.data.class_names),) * 2, dtype=int)
-        progress = Progress(f"splits of {self.arm.label}", len(self.protocol))
-        for number, (train, test) in enumerate(self._splits()):
+        pairs = list(self.data.splits(self.protocol, self.seed))
+        progress = Progress(f"splits of {self.arm.label}", len(pairs))
+        for number, (train, test) in enumerate(pairs):
             start = time.perf_counter()
             with track() as spent:
-                model, chosen = self._train(number, train)
+                learner, fitted = self._train(number, train)
                 training_circuits = spent.circuits
-                probabilities = self._predict(model, test)
+                found = learner.predict(fitted, test)
             seconds = time.perf_counter() - start
-            metrics, counts, curve = score(self.data.classes[test], probabilities)
-            confusion += counts
-            curves += [] if curve is None else [curve]
+            truth, train_rows = self.data.targets[test], self.arm.train_size or len(train)
+            metrics, *picture = self._score(truth, found)
+            pictures.append(picture)
             methods |= spent.methods
-            size = size or self._circuit_size(model, test)
+            if self.arm.backends and not number:
+                size = _circuit_size(partial(learner.predict, fitted, test[:1]))
+                size |= {} if spent.shots else self._device_circuits(train, test, len(pairs))
             paid = {"device_seconds": spent.seconds, "dollars": spent.dollars}
             splits.append(
-                {"seed": self.seed, "split": number, "train_rows": len(train), "test_rows": len(test)}
+                {"seed": self.seed, "split": number, "train_rows": train_rows, "test_rows": len(test)}
                 | metrics
                 | {name: getattr(spent, name) for name in ("circuits", "shots", "jobs", "oracle_calls")}
                 | {"training_circuits": training_circuits, "seconds": seconds}
                 | {name: amount for name, amount in paid.items() if amount is not None}
-                | _savings(final_step(model), len(train), len(test))
-                | ({"chosen": chosen} if self.arm.candidates else {})
+                | _savings(fitted.estimator, train_rows, len(test))
+                | ({"chosen": shown_options(fitted.options)} if self.arm.candidates else {})
             )
             progress.advance()
-        roc = np.mean(curves, axis=0).round(5).tolist() if curves else None
-        return {
-            "splits": splits,
-            "confusion": confusion.tolist(),
-            "roc": roc,
-            "methods": sorted(methods),
-        } | size
+        parts = {"parts": self._parts(test, found)} if self.data.test_rows else {}
+        return {"splits": splits, "methods": sorted(methods)} | self._pictures(pictures) | size | parts
 
     def rehearse(self) -> None:
         """Make the calls of `measure` that spend, for a plan."""
-        if self.arm.model != BASELINE:
-            for number, (train, test) in enumerate(self._splits()):
-                self._predict(self._train(number, train)[0], test)
+        if self.arm.backends:
+            for number, (train, test) in enumerate(self.data.splits(self.protocol, self.seed)):
+                self._rehearse(number, train, test)
 
-    def _splits(self) -> Any:
-        return self.protocol.splits(self.data.classes, self.data.table.groups, self.seed)
+    def _rehearse(self, number: int, train: Indices, test: Indices, as_on_device: bool = False) -> None:
+        learner, fitted = self._train(number, train, as_on_device)
+        learner.predict(fitted, test)
 
-    def _train(self, number: int, rows: Indices) -> tuple[Any, Options]:
-        """A model that has seen only `rows`, in tuning too, and the options it was given."""
+    def _train(self, number: int, rows: Indices, as_on_device: bool = False) -> tuple[Learner, Fitted]:
         rng = np.random.default_rng([self.seed, number, 1])
-        seed = int(rng.integers(2**31))
-        labels = _flipped(self.data.classes[rows], self.arm.flip_labels, len(self.data.class_names), rng)
+        learner = Learner(self.arm, self.data, int(rng.integers(2**31)), as_on_device)
+        if self.arm.train_size:
+            rows = rows[stratified_sample(self.data.strata[rows], self.arm.train_size, rng)]
+        targets = self.data.targets[rows]
+        if self.arm.flip_labels:
+            targets = _flipped(targets, self.arm.flip_labels, len(self.data.labels), rng)
+        return learner, learner.fit(rows, targets)
 
-        def accuracy(options: Options) -> int:
-            hits = 0
-            for inner, held in _TUNING.splits(labels, self.data.table.groups[rows], seed):
-                model = self._fit(options, seed, rows[inner], labels[inner])
-                hits += int(np.count_nonzero(self._predict(model, rows[held]).argmax(axis=1) == labels[held]))
-            return hits
+    def _score(self, truth: Array, found: Prediction) -> tuple[Record, Any, Any]:
+        """The metrics, with the confusion matrix and ROC curve, or with the true and predicted values."""
+        if self.data.table.continuous:
+            return score_quantities(truth, found.values), truth, found.values
+        return score(truth, found, len(self.data.labels))
 
-        settings = self.arm.settings
-        best = max(settings, key=accuracy) if len(settings) > 1 else settings[0]
-        return self._fit(best, seed, rows, labels), best
+    def _pictures(self, by_split: list[Any]) -> Record:
+        first, second = zip(*by_split, strict=True)
+        if self.data.table.continuous:
+            points = np.column_stack([np.concatenate(first), np.concatenate(second)])
+            points = points[: len(self.data.targets)]  # later rounds hold the same rows
+            return {"predictions": np.random.default_rng(0).permutation(points)[:_MOST_POINTS].tolist()}
+        curves = [curve for curve in second if curve is not None]
+        roc = np.mean(curves, axis=0).round(5).tolist() if curves else None
+        return {"confusion": np.sum(first, axis=0).tolist(), "roc": roc}
 
-    def _fit(self, options: Options, seed: int, rows: Indices, labels: Indices) -> Any:
-        table = self.data.table
-        return build_model(self.arm.model, options, seed, table).fit(table.take(rows), labels)
+    def _parts(self, test: Indices, found: Prediction) -> list[Record]:
+        """The scores on disjoint parts of a fixed test set, whose spread gives intervals and tests."""
+        strata, groups = self.data.strata[test], self.data.table.groups[test]
+        if (count := min(_TEST_PARTS, len(np.unique(groups)) // 3)) < 2:
+            return []
+        parts = (rows for _, rows in Protocol(count).splits(strata, groups, 0))
+        return [self._score(self.data.targets[test[rows]], found.take(rows))[0] for rows in parts]
 
-    def _predict(self, model: Any, rows: Indices) -> Floats:
-        """Probabilities of every class, even one that the training rows lacked."""
-        probabilities = np.zeros((len(rows), len(self.data.class_names)))
-        probabilities[:, model.classes_] = model.predict_proba(self.data.table.take(rows))
-        return probabilities
+    def _device_circuits(self, train: Indices, test: Indices, splits: int) -> Record:
+        """What an exact run would take on a device, judging by one split."""
+        with suppress(InputError), without_resolution_warnings():  # some models cannot run with shots
+            planned = _planned(partial(self._rehearse, 0, train, test, as_on_device=True))
+            return {"device_circuits": planned.usage.circuits * splits}
+        return {}
 
-    def _circuit_size(self, model: Any, test: Indices) -> Record:
-        if self.arm.model == BASELINE:
-            return {}
-        row = self.data.table.take(test[:1])
-        plan = final_step(model).plan(row if final_step(model) is model else model[:-1].transform(row))
-        return {"qubits": plan.qubits, "depth": plan.depth, "two_qubit_gates": plan.two_qubit_gates}
+
+def _planned(work: Callable[[], object]) -> DryRun:
+    with parallel_config(backend="sequential"):  # a user's estimator may start workers, which see no plan
+        return DryRun().of(work)
+
+
+def _circuit_size(predict: Callable[[], object]) -> Record:
+    plan = _planned(predict).plan()
+    return {"qubits": plan.qubits, "depth": plan.depth, "two_qubit_gates": plan.two_qubit_gates}
 
 
 def _flipped(labels: Indices, share: float, n_classes: int, rng: np.random.Generator) -> Indices:

@@ -26,6 +26,7 @@ from qknn_core.studies.outputs import check_study_folder
 from qknn_core.studies.results import FORMAT, Results, read_json, write_json
 from qknn_core.studies.run.aggregation import collect, versions
 from qknn_core.studies.run.cells import Cell
+from qknn_core.studies.spec.identity import shown_options
 from qknn_core.studies.spec.study import Record, Study
 
 _log = logging.getLogger("qknn")
@@ -39,6 +40,8 @@ def run_study(
     budget: int | str | None = None,
 ) -> Results:
     """Run a study, given as a TOML file, the name of a bundled one, or a dictionary with the same keys.
+
+    A dictionary may also hold arrays, DataFrames, tables, plugin instances and scikit-learn estimators.
 
     Parameters
     ----------
@@ -69,9 +72,8 @@ class Run:
 
     def __init__(self, study: Study, folder: Path | None = None) -> None:
         self.study, self.folder = study, folder
-        cells = (
-            Cell(arm, study.data[arm.dataset], study.protocol, s) for arm in study.arms for s in study.seeds
-        )
+        arms = (*study.arms, *study.references)
+        cells = (Cell(arm, study.data[arm.dataset], study.protocol, s) for arm in arms for s in study.seeds)
         self._cells = {cell.key: cell for cell in cells}
         stored = {key: self._path(key) for key in self._cells if folder}
         self._records = {key: read_json(path, "splits") for key, path in stored.items() if path.is_file()}
@@ -131,9 +133,8 @@ class Run:
         finished, failures = defaultdict(list), []
         for key, cell in self._cells.items():
             if "error" in (record := self._records[key]):
-                naming = {
-                    name: getattr(cell.arm, name) for name in ("dataset", "label", "options", "noise_level")
-                }
+                naming = {name: getattr(cell.arm, name) for name in ("dataset", "label", "noise_level")}
+                naming |= {"options": shown_options(cell.arm.options), "train_size": cell.arm.train_size}
                 failures.append(naming | {"seed": cell.seed} | record)
             else:
                 finished[cell.arm.id].append(record)

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 from qknn_core.circuit.arrays import Floats
 
 ALPHA = 0.05
-# A difference is called "within chance" only if its interval rules out a gap in accuracy larger than this.
+# A difference is called "within chance" only if its interval rules out a larger gap than this: in a score,
+# or for an error, as a share of the target's standard deviation.
 TIE_MARGIN = 0.05
 
 
-def interval(scores: Floats, test_per_train: float) -> tuple[float, float] | None:
+def interval(
+    scores: Floats, test_per_train: float, bounds: tuple[float, float] = (0, 1)
+) -> tuple[float, float] | None:
     """The 95% corrected resampled t interval of the mean, or None for a single split."""
     if len(scores) < 2:
         return None
     margin = _margin(len(scores), _error(scores.var(ddof=1), len(scores), test_per_train))
-    return max(0.0, float(scores.mean() - margin)), min(1.0, float(scores.mean() + margin))
+    return float(max(bounds[0], scores.mean() - margin)), float(min(bounds[1], scores.mean() + margin))
 
 
-def accuracy_interval(scores: Floats, test_per_train: float, rows: int) -> tuple[float, float]:
+def accuracy_interval(scores: Floats, test_per_train: float, rows: float) -> tuple[float, float]:
     """`interval`, widened to Wilson's for that many tested rows: splits that agree do not prove certainty."""
     mean, z2 = float(scores.mean()), ndtri(1 - ALPHA / 2) ** 2 / rows
     margin = np.sqrt(z2 * mean * (1 - mean) + z2**2 / 4)
@@ -30,19 +35,24 @@ def accuracy_interval(scores: Floats, test_per_train: float, rows: int) -> tuple
 
 
 def paired_test(
-    differences: Floats, test_per_train: float, test_rows: float
+    differences: Floats, test_per_train: float, test_rows: float | None
 ) -> tuple[tuple[float, float], float] | None:
-    """The 95% interval of a mean difference in accuracy and its two-sided p, or None for a single split."""
+    """The 95% interval of a mean difference and its two-sided p, or None for a single split.
+
+    `test_rows` are the rows of one split if the score counts rows, and None for a regression's.
+    """
     if len(differences) < 2:
         return None
     mean, splits = float(differences.mean()), len(differences)
-    # Splits may agree by luck. The rows on which the models differ, at least one, give this much variance.
-    differing = max(float(np.abs(differences).mean()), 1 / (splits * test_rows))
-    variance = max(float(differences.var(ddof=1)), differing / test_rows)
-    error = _error(variance, splits, test_per_train)
+    least: Any = np.finfo(float).tiny
+    bound = np.inf
+    if test_rows:
+        # Splits may agree by luck. The rows on which the models differ, at least one, give this variance.
+        least, bound = max(float(np.abs(differences).mean()), 1 / (splits * test_rows)) / test_rows, 1.0
+    error = _error(max(float(differences.var(ddof=1)), least), splits, test_per_train)
     p = 2 * stdtr(splits - 1, -abs(mean) / error)
     margin = _margin(splits, error)
-    return (max(-1.0, mean - margin), min(1.0, mean + margin)), float(p)
+    return (max(-bound, mean - margin), min(bound, mean + margin)), float(p)
 
 
 def holm(p_values: list[float]) -> list[float]:

@@ -13,11 +13,12 @@ from msgspec import Meta
 
 from qknn_core.errors import InputError
 from qknn_core.registry.validation import read_keys
-from qknn_core.studies.datasets import DATASETS, open_table
+from qknn_core.studies.spec.data import Data, check_scores
 from qknn_core.studies.spec.grid import MAX_CELLS, at, expand, several_of
 from qknn_core.studies.spec.metrics import METRICS
+from qknn_core.studies.spec.sources import as_entries, open_entry, open_test
 from qknn_core.studies.spec.splits import Protocol
-from qknn_core.studies.spec.study import FIGURES, Arm, Data, Record, Study, with_baselines
+from qknn_core.studies.spec.study import FIGURES, Arm, Record, Study, with_baselines
 from qknn_core.tables import TableOptions
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
@@ -31,11 +32,13 @@ _STUDY = {
     "datasets": list[str | dict[Any, Any]],
     "seeds": list[Annotated[int, Meta(ge=0, description="an integer from 0 up")]],
     **dict.fromkeys(_SPLITTING, Any),
+    "score": several_of(METRICS),
+    "references": bool,
     "figures": several_of(FIGURES),
     "grid": list[dict[Any, Any]],
     "published": list[dict[Any, Any]],
 }
-_DATASET = {"name": str, "path": str, "optional": bool, **dict.fromkeys(_READING, Any)}
+_DATASET = {"name": str, "path": str, "optional": bool, **dict.fromkeys([*_READING, "test", "X", "y"], Any)}
 _PUBLISHED = {
     "source": str,
     "metric": Literal[*METRICS],
@@ -66,16 +69,20 @@ def read_study(source: str | Path | Mapping[str, Any]) -> Study:
 
 
 def _study(content: Mapping[str, Any], title: str, folder: Path) -> Study:
+    if "datasets" in content:
+        content = {**content, "datasets": as_entries(content["datasets"])}
     top = read_keys(content, _STUDY, required=["datasets"])
     if "folds" in top and "test_size" in top:
         raise InputError("test_size: Give folds or test_size, not both.")
     protocol = Protocol(**{key: top[key] for key in _SPLITTING if key in top})
     seeds = tuple(dict.fromkeys(top.get("seeds", [0])))
-    data, unavailable = _datasets(top["datasets"], folder)
+    data, unavailable = _datasets(top["datasets"], folder, top.get("score", []))
+    with at("score"):
+        check_scores(top.get("score", []), data.values())
     arms: list[Arm] = []
     for where, block in _numbered("grid", top.get("grid", [{}])):
         arms += expand(block, where, [*data, *unavailable], MAX_CELLS // len(seeds) - len(arms))
-    arms = with_baselines(arms, data)
+    arms = with_baselines(arms)
     _check_labels(arms)
     entries = _numbered("published", top.get("published", []))
     return Study(
@@ -88,6 +95,7 @@ def _study(content: Mapping[str, Any], title: str, folder: Path) -> Study:
         tuple(top.get("figures", FIGURES)),
         [row for where, entry in entries for row in _published(entry, where, arms)],
         unavailable,
+        top.get("references", True),
     )
 
 
@@ -96,28 +104,30 @@ def _numbered(key: str, values: list[Any]) -> list[tuple[str, Any]]:
     return [(f"{key}[{n}]" if len(values) > 1 else key, value) for n, value in enumerate(values, 1)]
 
 
-def _datasets(entries: list[Any], folder: Path) -> tuple[dict[str, Data], dict[str, str]]:
+def _datasets(entries: list[Any], folder: Path, scores: list[str]) -> tuple[dict[str, Data], dict[str, str]]:
     """The data sets by name, and why each optional one that is missing could not be had."""
     data: dict[str, Data] = {}
     unavailable: dict[str, str] = {}
     for where, given in _numbered("datasets", entries):
-        given = {"name" if given in DATASETS else "path": given} if isinstance(given, str) else given
-        entry = read_keys(given, _DATASET, f"{where}.", required=[] if given.get("path") else ["name"])
-        path = entry.get("path", "")
-        name = entry.get("name", Path(path).name)
+        needed = [] if given.get("path") or "X" in given else ["name"]
+        entry = read_keys(given, _DATASET, f"{where}.", needed) | {
+            key: given[key] for key in given.keys() & {"test"}
+        }
+        name = entry.get("name") or Path(entry.get("path", "")).name or where.replace("datasets", "data")
         with at(where):
             if name in data or name in unavailable:
                 raise InputError(f"Two data sets are called {name!r}. Give one of them another name.")
             options = TableOptions(**{key: entry[key] for key in _READING if key in entry})
             try:
-                table = open_table(str(folder / Path(path).expanduser()) if path else name, options)
+                table = open_entry(entry, name, options, folder)
+                test = open_test(entry["test"], table, options, folder) if "test" in entry else None
             except (InputError, OSError) as error:
                 if not entry.get("optional"):
                     raise InputError(str(error)) from error
                 unavailable[name] = str(error)
                 logging.getLogger("qknn").warning("%s is left out. %s", name, error)
             else:
-                data[name] = Data.of(table)
+                data[name] = Data.of(table, scores, test)
     if not data:
         raise InputError(f"datasets: None of them can be had. {' '.join(unavailable.values())}")
     return data, unavailable
@@ -127,7 +137,7 @@ def _check_labels(arms: list[Arm]) -> None:
     seen = set()
     for arm in arms:
         noise = None if arm.noise_level is None else arm.options["noise"]
-        place = (arm.dataset, arm.label, arm.noise_level, noise)
+        place = (arm.dataset, arm.label, arm.noise_level, noise, arm.train_size)
         if place in seen and arm.model != "knn":
             raise InputError(
                 f"grid: Different settings are both called {arm.label!r}. Give each grid its own label."

@@ -9,10 +9,12 @@ from typing import Annotated, get_type_hints
 import numpy as np
 from msgspec import Meta
 
-from qknn_core.circuit.arrays import Indices
+from qknn_core.circuit.arrays import Array, Indices
 from qknn_core.errors import InputError
 from qknn_core.messages import abridged, counted
 from qknn_core.registry.validation import read_keys
+
+_QUANTILES = 10
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,21 @@ class Protocol:
             "Those rows are kept, and a fold's averages cover the classes that it holds or predicts."
         )
         return [note] if rare else []
+
+
+TUNING = Protocol(folds=3)
+
+
+def strata_of(targets: Array, continuous: bool) -> Indices:
+    """What splits spread evenly: the classes, or a quantity's deciles."""
+    if not continuous:
+        return targets
+    return np.searchsorted(np.quantile(targets, np.arange(1, _QUANTILES) / _QUANTILES), targets)
+
+
+def stratified_sample(strata: Indices, size: int, rng: np.random.Generator) -> Indices:
+    """Rows in the strata's shares, each stratum's first row first. Larger samples hold smaller ones."""
+    order = np.lexsort((rng.random(len(strata)), strata))
+    counts = np.bincount(strata)
+    ranks = np.arange(len(order)) - (counts.cumsum() - counts).repeat(counts)
+    return np.sort(order[np.lexsort((rng.random(len(order)), ranks / counts.repeat(counts)))[:size]])

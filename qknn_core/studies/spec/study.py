@@ -2,80 +2,54 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
-from qknn_core.circuit.arrays import Indices
 from qknn_core.errors import InputError
-from qknn_core.interfaces import Plugin
 from qknn_core.registry import HOOKS
-from qknn_core.studies.spec.baseline import matching_candidates, shared_options
-from qknn_core.studies.spec.models import BASELINE, resolved, selection
+from qknn_core.studies.spec.baseline import distinct, matching_candidates, shared_features, shared_options
+from qknn_core.studies.spec.data import Data
+from qknn_core.studies.spec.identity import digest, shown
+from qknn_core.studies.spec.models import (
+    BASELINE,
+    CLASSICAL,
+    Model,
+    build_parts,
+    configured,
+    quantum_parts,
+    resolved,
+)
 from qknn_core.studies.spec.splits import Protocol
-from qknn_core.tables import Table
 
 Record = dict[str, Any]
 
-FIGURES = ("accuracy", "noise", "confusion", "roc", "balls", "circuits")
+FIGURES = ("accuracy", "noise", "learning", "confusion", "roc", "predictions", "balls", "circuits")
 
 _VERSION = version("qknn")
-_TITLES = {"qknn": "QKNN", "qgbknn": "QGBkNN", "qnn": "QNN", BASELINE: "Classical k-NN"}
+# An SVM's training grows at least with the square of its rows.
+_MOST_SVM_ROWS, _MOST_SVM_CELLS = 10_000, 2_000_000
+_TITLES = {
+    "qknn": "QKNN",
+    "qgbknn": "QGBkNN",
+    "qnn": "QNN",
+    "qsvc": "QSVC",
+    BASELINE: "Classical k-NN",
+    "svm": "RBF SVM",
+    "forest": "Random forest",
+    "majority": "Majority class",
+}
 _PHRASES = {
     "neighbors": "k={}",
     "shots": "{} shots",
     "select": "{} features",
+    "pca": "PCA to {}",
     "states": "on density matrices",
     "preprocess": "rows as for {}",
     "flip_labels": "{:.0%} of labels flipped",
 } | {kind.kind: "{}" for kind in HOOKS}
-
-
-def digest(*parts: Any) -> str:
-    """A short hash of JSON values and plugins."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_as_json).encode()).hexdigest()[:16]
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, Plugin):
-        return [value.name, value.get_params(deep=False)]
-    return getattr(value, "__qualname__", None) or repr(value)  # a function's repr differs between runs
-
-
-@dataclass(frozen=True)
-class Data:
-    """A table with its classes numbered from 0."""
-
-    table: Table
-    class_names: list[str]
-    classes: Indices
-
-    @classmethod
-    def of(cls, table: Table) -> Data:
-        """Number the classes of `table`, which needs at least two."""
-        table.require_classes()
-        names, classes = np.unique(table.y, return_inverse=True)
-        if len(names) < 2:
-            raise InputError(
-                f"The target {table.target!r} has one class, and a comparison needs two or more."
-            )
-        return cls(table, [str(name) for name in names], classes)
-
-    @cached_property
-    def duplicates(self) -> int:
-        return len(self.classes) - len(np.unique(self.table.groups))
-
-    @cached_property
-    def fingerprint(self) -> str:
-        X: Any = self.table.X
-        content = X.tobytes() if isinstance(X, np.ndarray) else X.to_csv(index=False).encode()
-        return hashlib.sha256(content + self.classes.astype("<i8").tobytes()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -83,26 +57,38 @@ class Arm:
     """One model with its settings on one data set.
 
     `candidates` are the complete sets of options that tuning chooses from. `flip_labels` is the share of
-    training labels made wrong. `noise_level` places the arm on a noise curve.
+    training labels made wrong. `noise_level` and `train_size` place the arm on a curve.
     """
 
     dataset: str
-    model: str
+    model: Model
     options: dict[str, Any]
     label: str
     candidates: list[dict[str, Any]] = field(default_factory=list)
     flip_labels: float = 0.0
     noise_level: float | None = None
+    train_size: int | None = None
 
     @property
     def settings(self) -> list[dict[str, Any]]:
         return self.candidates or [self.options]
 
+    @property
+    def is_baseline(self) -> bool:
+        """Whether it is one of the named classical models, which others are tested against."""
+        return isinstance(self.model, str) and self.model in CLASSICAL
+
+    @cached_property
+    def backends(self) -> list[Any]:
+        """Where its circuits run; none for a classical model."""
+        estimators = (configured(self.model, options) for options in self.settings)
+        return [part.backend for estimator in estimators for part in quantum_parts(estimator)]
+
     @cached_property
     def id(self) -> str:
         """Equal for arms that measure the same thing, whatever their labels."""
         settings = [shared_options(BASELINE, s) if self.model == BASELINE else s for s in self.settings]
-        return digest(self.dataset, self.model, settings, self.flip_labels)
+        return digest(self.dataset, self.model, settings, self.flip_labels, self.train_size)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -111,55 +97,63 @@ class Arm:
 
     def baseline(self) -> Arm | None:
         """Classical k-NN with the same preprocessing, labels and amount of tuning."""
-        if self.model == BASELINE:
+        if self.is_baseline:
             return None
         candidates = matching_candidates(self.model, self.candidates) if self.candidates else []
-        options = shared_options(self.model, self.options)
-        label = label_for(BASELINE, options | {"flip_labels": self.flip_labels}, tuned=len(candidates))
+        return self._rival(BASELINE, shared_options(self.model, self.options), candidates)
+
+    def svm(self) -> Arm:
+        """A tuned RBF SVM on the same features and labels."""
+        features = distinct([shared_features(options) for options in self.settings])
+        shared = shared_features(self.options) if len(features) > 1 else features[0]
+        return self._rival("svm", shared, features if len(features) > 1 else [], "Tuned RBF SVM")
+
+    def majority(self, data: Data) -> Arm:
+        """What ignoring the features scores."""
+        title = "Mean target" if data.table.continuous else ""
+        return replace(self._rival("majority", {}, [], title), train_size=None)
+
+    def _rival(self, model: str, options: Record, candidates: list[Record], title: str = "") -> Arm:
+        label = label_for(model, options | {"flip_labels": self.flip_labels}, title, len(candidates))
         return replace(
-            self, model=BASELINE, options=options, label=label, candidates=candidates, noise_level=None
+            self, model=model, options=options, label=label, candidates=candidates, noise_level=None
         )
 
 
-def label_for(model: str, shown: dict[str, Any], title: str | None = None, tuned: int = 0) -> str:
+def label_for(model: Model, options: dict[str, Any], title: str | None = None, tuned: int = 0) -> str:
     """Such as "QKNN (zz, 1024 shots)"."""
     details = [
-        f"no {option}" if value == "none" else "exact" if value == "exact" else _phrase(option, value)
-        for option, value in shown.items()
-        if option != "flip_labels" or value
+        _phrase(name, shown(value)) for name, value in options.items() if name != "flip_labels" or value
     ]
     if tuned > 1:
         details.append(f"best of {tuned}")
-    title = title or _TITLES.get(model, model)
+    title = title or title_of(model)
     return f"{title} ({', '.join(details)})" if details else title
+
+
+def title_of(model: Model) -> str:
+    name: str = shown(model)
+    return _TITLES.get(name, name)
 
 
 def _phrase(option: str, value: Any) -> str:
     if option == "learn":
         return "learned" if value else "not learned"
-    return _PHRASES.get(option, option + "={}").format(value)
+    if value in ("none", "exact"):
+        return f"no {option}" if value == "none" else "exact"
+    return _PHRASES.get(option, option.rpartition("__")[2] + "={}").format(value)
 
 
-def with_baselines(arms: Iterable[Arm], data: dict[str, Data]) -> list[Arm]:
+def with_baselines(arms: list[Arm]) -> list[Arm]:
     """The distinct arms, then the baselines that are not among them."""
-    distinct: dict[str, Arm] = {}
-    given = [_without_idle_selection(arm, data.get(arm.dataset)) for arm in arms]
-    for arm in (*given, *filter(None, (arm.baseline() for arm in given))):
-        distinct.setdefault(arm.id, arm)
-    return list(distinct.values())
+    return list(_by_id([*arms, *filter(None, (arm.baseline() for arm in arms))]).values())
 
 
-def _without_idle_selection(arm: Arm, data: Data | None) -> Arm:
-    """Drop a model's default selection where it would keep every feature, so that no label claims one."""
-    select = selection(arm.model, arm.options)
-    if data is None or data.table.needs_encoding or any("select" in options for options in arm.settings):
-        return arm
-    if isinstance(select, str) or select < len(data.table.feature_names):
-        return arm
-    every = {"select": "all"}
-    return replace(
-        arm, options=arm.options | every, candidates=[options | every for options in arm.candidates]
-    )
+def _by_id(arms: Iterable[Arm]) -> dict[str, Arm]:
+    first: dict[str, Arm] = {}
+    for arm in arms:
+        first.setdefault(arm.id, arm)
+    return first
 
 
 @dataclass(frozen=True)
@@ -175,17 +169,55 @@ class Study:
     figures: tuple[str, ...] = FIGURES
     published: list[dict[str, Any]] = field(default_factory=list)
     unavailable: dict[str, str] = field(default_factory=dict)
+    with_references: bool = True
 
     def __post_init__(self) -> None:
         for data in self.data.values():
-            self.protocol.check(data.table.groups)
+            if not data.test_rows:
+                self.protocol.check(data.table.groups)
+        for arm in self.arms:
+            self._check(arm, self.data[arm.dataset])
+
+    @cached_property
+    def references(self) -> list[Arm]:
+        """The tuned SVMs and majority classes that stand beside the arms, and are not among them."""
+        tested = [arm for arm in self.arms if self.with_references and not arm.is_baseline]
+        svms = [arm.svm() for arm in tested if not self._svm_is_slow(arm)]
+        found = _by_id([*svms, *(arm.majority(self.data[arm.dataset]) for arm in tested)])
+        own = {arm.id for arm in self.arms}
+        return [arm for arm in found.values() if arm.id not in own]
 
     @property
-    def backends(self) -> list[str]:
-        return sorted({arm.options.get("backend", "native") for arm in self.arms})
+    def backends(self) -> list[Any]:
+        return list({digest(backend): backend for arm in self.arms for backend in arm.backends}.values())
 
     def notes(self, dataset: str) -> list[str]:
-        """What a reader should know of a data set and its splits."""
-        data = self.data[dataset]
-        together = ["Rows with equal features stay on one side of every split."] if data.duplicates else []
-        return [*data.table.notes, *together, *self.protocol.rare_classes(data.class_names, data.classes)]
+        """What a reader should know of a data set, its splits and its baselines."""
+        notes = self.data[dataset].notes(self.protocol)
+        tested = [arm for arm in self.arms if arm.dataset == dataset and not arm.is_baseline]
+        if self.with_references and any(map(self._svm_is_slow, tested)):
+            notes.append(
+                f"The tuned SVM is skipped as slow beyond {_MOST_SVM_ROWS:,} rows or {_MOST_SVM_CELLS:,} "
+                "cells. To wait for it, add the model svm to a study's grid."
+            )
+        return notes
+
+    def _svm_is_slow(self, arm: Arm) -> bool:
+        data, pca = self.data[arm.dataset], arm.options.get("pca")
+        rows = arm.train_size or len(data.targets) - data.test_rows
+        width = pca if isinstance(pca, int) else len(data.table.feature_names)
+        return rows > _MOST_SVM_ROWS or rows * width > _MOST_SVM_CELLS
+
+    def _check(self, arm: Arm, data: Data) -> None:
+        """Refuse an arm that its data set cannot serve."""
+        if arm.flip_labels:
+            data.table.require_classes()
+        for options in arm.settings:
+            build_parts(arm.model, options, None, data.table, data.score)
+        if arm.train_size:
+            rows = min(len(train) for seed in self.seeds for train, _ in data.splits(self.protocol, seed))
+            if arm.train_size > rows:
+                raise InputError(
+                    f"train_size must be at most the {rows:,} training rows of {arm.dataset}, "
+                    f"got {arm.train_size:,}."
+                )

@@ -29,6 +29,7 @@ def test_json_holds_the_data_and_the_quantum_model_first(run):
     assert (document["target"], len(document["classes"])) == ("class", 3)
     assert [result["model"] for result in document["results"]] == ["qknn", "knn"]
     assert all(result["accuracy"] > 0.93 for result in document["results"])
+    assert [result["model"] for result in document["references"]] == ["svm", "majority"]
 
 
 def test_a_run_is_a_study_of_one_model(run):
@@ -48,7 +49,16 @@ def test_a_run_is_a_study_of_one_model(run):
 def test_text_tells_scores_costs_method_and_verdict(capsys):
     assert main(["run", *SAMPLED]) == 0
     out = capsys.readouterr().out
-    for expected in ("Classical k-NN", "95% interval", "Circuits", "Shots", "exact distribution", "chance"):
+    for expected in (
+        "Classical k-NN",
+        "95% interval",
+        "Device circuits",
+        "Tuned RBF SVM",
+        "Majority class",
+        "Shots",
+        "exact distribution",
+        "chance",
+    ):
         assert expected in out
 
 
@@ -59,11 +69,24 @@ def test_granular_balls_report_their_number_and_savings(run):
     assert result["circuits_saved"] == full["circuits"] - (result["circuits"] - result["training_circuits"])
 
 
-def test_the_qnn_and_its_baseline_select_the_same_features(run, caplog):
-    quantum, classical = run("breast_cancer", "--model", "qnn", "--max-iter", 15, "--folds", 2)["results"]
+def test_the_qnn_and_its_baselines_see_every_feature_unless_asked(run, caplog):
+    flags = ("breast_cancer", "--model", "qnn", "--max-iter", 15, "--folds", 2)
+    quantum, classical = run(*flags, "--no-references")["results"]
     assert quantum["accuracy"] > 0.8
-    assert classical["options"] == {"select": 24}
+    assert quantum["options"] == {"max_iter": 15} and classical["options"] == {}
+    selected = run(*flags, "--select", 4)
+    assert selected["results"][1]["options"] == selected["references"][0]["options"] == {"select": 4}
     assert "inside each training fold" in caplog.text
+
+
+def test_a_quantity_is_predicted_on_a_test_file(run, tmp_path):
+    for name, seed in (("train", 0), ("test", 1)):
+        rows = np.random.default_rng(seed).random((60, 2))
+        (tmp_path / f"{name}.csv").write_text("a,b,y\n" + "".join(f"{a},{b},{a + b}\n" for a, b in rows))
+    document = run(tmp_path / "train.csv", "--test", tmp_path / "test.csv", "--score", "mae", "--target", "y")
+    arm = document["results"][0]
+    assert (document["fixed_test_rows"], arm["score"], len(arm["splits"])) == (60, "mae", 1)
+    assert arm["r2"] > 0.9 and arm["svm_verdict"] == "worse"
 
 
 @pytest.mark.parametrize("model", ["qknn", "qgbknn"])

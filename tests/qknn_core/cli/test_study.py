@@ -16,7 +16,9 @@ def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(grid, *flags):
-        (tmp_path / "s.toml").write_text(f'datasets = "iris"\nfigures = "noise"\n[grid]\n{grid}')
+        (tmp_path / "s.toml").write_text(
+            f'datasets = "iris"\nreferences = false\nfigures = "noise"\n[grid]\n{grid}'
+        )
         return main(["study", "s.toml", "-j", "1", *flags])
 
     return run
@@ -27,7 +29,8 @@ def test_it_writes_tables_and_a_report_and_plans_only_what_is_left(study, tmp_pa
     assert study(grid + "8", "--json") == 0
     spent = json.loads(capsys.readouterr().out)["results"][0]["shots"]
     written = {path.name for path in (tmp_path / "s-results").iterdir()}
-    assert written == {"cells", "results.json", "summary.csv", "splits.csv", "confusion.csv", "report.html"}
+    tables = {f"{name}.csv" for name in ("summary", "references", "splits", "confusion")}
+    assert written == {"cells", "results.json", "tables.tex", "tables.md", "report.html", *tables}
     assert study(grid + "[8, 24]", "--dry-run", "--json") == 0
     assert json.loads(capsys.readouterr().out)["shots"] == 3 * spent
 

@@ -26,6 +26,7 @@ from qknn_core.studies.spec.splits import Protocol
 SAMPLED = {
     "datasets": "iris",
     "folds": 3,
+    "references": False,
     "seeds": [0, 1],
     "grid": {"shots": [8, 64], "search": "exhaustive"},
 }
@@ -51,7 +52,7 @@ def test_scores_equal_scikit_learn_s_on_the_same_splits():
     quantum, classical = run_study({"datasets": "wine", "grid": {"encoder": "iqp", "select": 3}}).arms
     for arm, steps in (
         (quantum, [QKNNClassifier(encoder="iqp")]),
-        (classical, [MinMaxScaler(clip=True), KNeighborsClassifier()]),
+        (classical, [MinMaxScaler(), KNeighborsClassifier()]),
     ):
         expected = cross_val_score(make_pipeline(ChiSquareSelector(3), *steps), wine.X, wine.y, cv=splits)
         assert [split["accuracy"] for split in arm["splits"]] == pytest.approx(expected)
@@ -99,7 +100,7 @@ def test_tuning_picks_the_better_setting_and_its_circuits_are_counted():
     )
     assert [split["chosen"] for split in tuned["splits"]] == [{"neighbors": 5}] * 5
     assert tuned["accuracy"] == plain["accuracy"]
-    assert tuned["circuits"] == plain["circuits"] + 2 * 3 * 4 * 150
+    assert tuned["circuits"] == plain["circuits"] + 3 * 4 * 150
 
 
 def test_flipped_labels_reach_training_rows_only_and_both_models():
@@ -159,7 +160,7 @@ def test_a_failed_cell_is_reported_and_the_rest_go_on(tmp_path):
     (failure,) = results.failures
     assert failure["label"] == "QKNN (k=500)" and "n_neighbors=500" in failure["error"]
     assert "QKNN (k=3)" in results.summary()["label"].tolist()
-    assert len(list((tmp_path / "cells").iterdir())) == len(results.arms)
+    assert len(list((tmp_path / "cells").iterdir())) == len(results.arms + results.references)
 
 
 def test_parallel_cells_equal_serial_ones_and_outlive_a_cell_that_kills_its_worker(monkeypatch):
@@ -206,7 +207,7 @@ def test_a_changed_default_or_version_is_measured_again(tmp_path, monkeypatch):
     def pending():
         return [cell.arm.model for cell in running.Run(read_study(study), tmp_path).pending]
 
-    study = {"datasets": "iris", "folds": 2, "grid": {"encoder": "zz"}}
+    study = {"datasets": "iris", "folds": 2, "references": False, "grid": {"encoder": "zz"}}
     run_study(study, tmp_path)
     assert pending() == []
     zz = type(resolve(Encoder, "zz")).__init__
@@ -225,9 +226,11 @@ def test_the_first_release_s_results_open_and_its_cells_are_measured_again(tmp_p
     stored = load_results(folder)
     assert stored.document == json.loads((STORED / "results.json").read_text())
     assert len(stored.splits()) == 4
-    assert len(running.Run(read_study(folder / "study.toml"), folder).pending) == 2
+    assert len(running.Run(read_study(folder / "study.toml"), folder).pending) == 4
     stored.report(tmp_path / "report.html")
-    assert f"{stored.arms[0]['accuracy']:.3f}" in (tmp_path / "report.html").read_text()
+    stored.save(tmp_path)
+    for name in ("report.html", "tables.tex", "tables.md"):
+        assert f"{stored.arms[0]['accuracy']:.3f}" in (tmp_path / name).read_text()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics
 
 from qknn_core.studies.run.statistics import accuracy_interval, holm, interval, paired_test
-from qknn_core.studies.spec.metrics import FALSE_POSITIVE_RATES, score
+from qknn_core.studies.spec.metrics import FALSE_POSITIVE_RATES, Prediction, score, score_quantities
 
 
 @pytest.mark.parametrize("classes", [2, 3, 6])
@@ -12,17 +12,31 @@ def test_metrics_equal_scikit_learn_s_even_with_tied_votes(classes):
     rng = np.random.default_rng(classes)
     truth = rng.integers(classes, size=80)
     votes = rng.multinomial(4, np.ones(classes) / classes, size=80) + np.eye(classes)[truth]
-    found, confusion, curve = score(truth, votes / 5)
     predicted = votes.argmax(axis=1)
+    found, confusion, curve = score(truth, Prediction(predicted, votes / 5), classes)
+    balanced = metrics.balanced_accuracy_score(truth, predicted)
     expected = metrics.precision_recall_fscore_support(truth, predicted, average="macro", zero_division=0)
     auc = metrics.roc_auc_score(truth, votes[:, 1] if classes == 2 else votes / 5, multi_class="ovr")
-    assert list(found.values()) == pytest.approx([np.mean(truth == predicted), *expected[:3], auc])
+    assert list(found.values()) == pytest.approx([np.mean(truth == predicted), balanced, *expected[:3], auc])
     assert (confusion == metrics.confusion_matrix(truth, predicted)).all()
     assert np.trapezoid(curve, FALSE_POSITIVE_RATES) == pytest.approx(auc, abs=0.005)
 
 
+def test_a_regression_s_metrics_equal_scikit_learn_s():
+    pair = np.random.default_rng(0).normal(size=(2, 30))
+    expected = [
+        metrics.r2_score(*pair),
+        metrics.root_mean_squared_error(*pair),
+        metrics.mean_absolute_error(*pair),
+    ]
+    assert list(score_quantities(*pair).values()) == pytest.approx(expected)
+    assert score_quantities(np.ones(3), np.zeros(3))["r2"] is None
+
+
 def test_a_fold_with_one_class_has_no_auc():
-    found, _, curve = score(np.array([1, 1]), np.array([[0.2, 0.8, 0], [0.9, 0.1, 0]]))
+    found, _, curve = score(
+        np.array([1, 1]), Prediction(np.array([1, 0]), np.array([[0.2, 0.8, 0], [0.9, 0.1, 0]])), 3
+    )
     assert (found["auc"], curve, found["recall"]) == (None, None, 0.25)
 
 

@@ -69,7 +69,15 @@ def test_the_baseline_is_tuned_over_as_many_different_settings(tune):
         ({"figures": "pie"}, "figures: This must be 'accuracy' or 'noise'"),
         ({"grid": {"encoders": "zz"}}, "grid.encoders: Unknown key. Did you mean 'encoder'?"),
         ({"grid": [{}, {"encoder": ["zz", "zzz"]}]}, "grid[2].encoder: Unknown encoder 'zzz'"),
-        ({"grid": {"model": "svm"}}, "grid.model: Unknown model 'svm'"),
+        ({"grid": {"model": "svn"}}, "grid.model: Unknown model 'svn'"),
+        ({"score": "r2"}, "score: No data set would be scored by 'r2'"),
+        ({"grid": {"pca": 5}}, "pca must be at most the 4 features of iris"),
+        ({"grid": {"pca": 0.9}}, "grid.pca: pca must be a number of components"),
+        ({"grid": {"train_size": 140}}, "train_size must be at most the 119 training rows"),
+        ({"grid": {"model": "qsvc", "tune": {"C": [1, 0]}}}, "grid.tune.C: C must be a number above 0"),
+        ({"grid": {"tune": {"encoder__spam": [1, 2]}}}, "Did you mean 'span'?"),
+        ({"grid": {"model": "qnn", "encoder__span": 1}}, "has no option 'encoder__span'"),
+        ({"datasets": {"X": [[1, 2]], "y": [1, 2]}}, "datasets: X must have a row for each value of y"),
         ({"grid": {"splitter": "fixed"}}, "grid.splitter: The model 'qknn' has no option"),
         ({"grid": {"shots": [100, 0]}}, "grid.shots: shots must be"),
         ({"grid": {"model": "qnn", "layers": 0}}, "grid.layers: n_layers must be"),
@@ -108,7 +116,7 @@ def test_bundled_studies_are_valid_and_have_baselines(name, dataset):
     dataset("banknote")
     study = read_study(name)
     ids = {arm.id for arm in study.arms}
-    assert all(arm.baseline().id in ids for arm in study.arms if arm.model != "knn")
+    assert all(arm.baseline().id in ids for arm in study.arms if not arm.is_baseline)
 
 
 def test_the_distance_study_covers_every_built_in_distance():
