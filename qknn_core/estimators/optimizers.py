@@ -25,7 +25,12 @@ def lbfgs(
     lab: Lab, loss: Loss, start: Floats, max_iter: int, tolerance: float, limits: Limits = None
 ) -> tuple[Floats, list[float]]:
     """The best parameters, and the loss after each step. A plan counts the most evaluations it can make."""
-    losses = []
+    losses, tried = [], list[tuple[float, Floats]]()
+
+    def recorded(parameters: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(parameters)
+        tried.append((value, parameters.copy()))
+        return value, gradient
 
     def note(intermediate_result: OptimizeResult) -> None:
         losses.append(intermediate_result.fun)
@@ -41,9 +46,11 @@ def lbfgs(
         # NumPy and SciPy each bring a pool of BLAS threads, and on matrices this small the two only fight.
         with _thread_pools().limit(limits=1, user_api="blas"):
             result = minimize(
-                loss, start, method="L-BFGS-B", jac=True, bounds=bounds, callback=note, options=options
+                recorded, start, method="L-BFGS-B", jac=True, bounds=bounds, callback=note, options=options
             )
-        return result.x, losses or [result.fun]
+        # A line search that reaches a limit stops there, even if it has passed a far better point.
+        best = min(tried, key=lambda trial: trial[0])[1] if limits else result.x
+        return best, losses or [result.fun]
 
     def worst_case(at_most: AtMost) -> tuple[Floats, list[float]]:
         # Most steps evaluate once; the cap on evaluations is checked only between line searches.

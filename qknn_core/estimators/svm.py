@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import combinations
 from numbers import Real
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
@@ -24,7 +26,9 @@ from qknn_core.estimators.index import NeighborIndex
 from qknn_core.estimators.kernel import KernelEstimator
 from qknn_core.estimators.learning.objectives import Targets
 from qknn_core.estimators.learning.training import Learned
+from qknn_core.estimators.resolution import ResolutionWarning
 from qknn_core.estimators.validation import check_flag
+from qknn_core.execution.accounting.plan import is_planning
 from qknn_core.execution.seeds import RandomState
 from qknn_core.interfaces import Backend, Code, Distance, Encoder
 
@@ -32,10 +36,10 @@ from qknn_core.interfaces import Backend, Code, Distance, Encoder
 _PENALTIES = (1.0, 10.0, 100.0, 0.1, 1000.0)
 _FOLDS = 5
 _ROWS_VALIDATED = 2000
-# A learned kernel is narrowed by a whole power, which wraps no angle, and widened by shrinking its scales.
-_POWERS = (1, 2, 4, 8, 16, 64)
-_POWERS_WITH_SHOTS = _POWERS[:4]
-_SHRINKS = (1, 0.7, 0.5, 0.25, 0.125)
+# A learned kernel is widened by a factor on its scales, and narrowed by a whole power, which wraps no angle.
+_WIDTHS = ((0.125, 1), (0.25, 1), (0.5, 1), (0.7, 1), (1, 1), (1, 2), (1, 4), (1, 8), (1, 16), (1, 64))
+_POWERS_WITH_SHOTS = (1, 2, 4, 8)
+_SMOOTHING = (0.7, 0.5)  # in steps of width, and of C
 _ROWS_FOR_WIDTH = 512
 _PAIRS_AT_ONCE = 2**24
 
@@ -182,7 +186,8 @@ class QSVC(ClassifierMixin, KernelEstimator):
         else:
             if self.learn and self.shots is not None:
                 chosen = _folds(targets, _ROWS_FOR_WIDTH)[0]
-                self.power_, _ = self._best_power(matrix[np.ix_(chosen, chosen)], targets, _POWERS_WITH_SHOTS)
+                kernels = (_raised(matrix[np.ix_(chosen, chosen)], power) for power in _POWERS_WITH_SHOTS)
+                self.power_ = _POWERS_WITH_SHOTS[self._best_width(kernels, targets) or 0]
             self._tune(matrix := _raised(matrix, self.power_), targets, weights, penalties)
             solution = Solution.of(matrix, targets, weights, self.C_)
         self.support_, self.n_support_, self.dual_coef_, self.intercept_ = solution
@@ -214,6 +219,8 @@ class QSVC(ClassifierMixin, KernelEstimator):
     def _standings(self, X: ArrayLike) -> Standings:
         queries, config = self._queries(X), self.run_config()
         solution = Solution(self.support_, self.n_support_, self.dual_coef_, self.intercept_)
+        if self.scales_ is not None and self.shots is not None:
+            self._warn_if_fragile(self.shots)
         found = np.zeros((2, len(queries), len(self.classes_)))
 
         def compare(_: object = None) -> None:
@@ -226,37 +233,50 @@ class QSVC(ClassifierMixin, KernelEstimator):
             compare()
         return Standings(*found)
 
+    def _warn_if_fragile(self, shots: int) -> None:
+        """A wide kernel with a large C has margins that are small differences of large terms."""
+        # A sampled fidelity has a variance of at most 1 / shots, and a support row's margin is 1.
+        needed = float(np.square(self.dual_coef_).sum()) / len(self.intercept_)
+        if needed > shots and not is_planning():
+            warnings.warn(
+                f"With C={self.C_:g}, the noise of shots={shots} may outweigh this model's margins; up to "
+                f"{needed:,.0f} shots are needed. Fit again with C=1, which needs far fewer, or with shots.",
+                ResolutionWarning,
+                stacklevel=2,
+            )
+
     def _learn(self, scaled: Floats, targets: Targets, n_neighbors: int | None) -> Learned:
         """Alignment misjudges the width that suits margins, so without shots that is cross-validated."""
         learned, classes = super()._learn(scaled, targets, n_neighbors), targets.values[:, 0]
         if self.shots is not None:
             return learned
-        chosen, config, trials = _folds(classes, _ROWS_FOR_WIDTH)[0], self.run_config(), []
-        for shrink in _SHRINKS:
-            index = NeighborIndex(self.encoder_, self.distance_, scaled.shape[1], self.noise_)
-            index.fit(config, scaled[chosen] * (learned.scales * shrink), kernel=True)
-            matrix = np.empty((len(chosen), len(chosen)))
-            for cut, block in index.fidelities(config, index.rows):
+        rows, config = scaled[_folds(classes, _ROWS_FOR_WIDTH)[0]] * learned.scales, self.run_config()
+        matrices = {shrink: np.empty((len(rows), len(rows))) for shrink, _ in _WIDTHS}
+        for shrink, matrix in matrices.items():
+            index = NeighborIndex(self.encoder_, self.distance_, rows.shape[1], self.noise_)
+            for cut, block in index.fidelities(config, index.fit(config, rows * shrink, kernel=True).rows):
                 matrix[cut] = block
-            powers = _POWERS if shrink == 1 else _POWERS[:1]
-            trials.append(self._best_power(matrix, classes, powers))
-        best = int(np.argmax([score for _, score in trials]))
-        self.power_ = trials[best][0]
-        return Learned(learned.scales * _SHRINKS[best], self.power_)
+        kernels = (_raised(matrices[shrink], power) for shrink, power in _WIDTHS)
+        best = self._best_width(kernels, classes)
+        shrink, self.power_ = (1, 1) if best is None else _WIDTHS[best]
+        return Learned(learned.scales * shrink, self.power_)
 
-    def _best_power(self, matrix: Floats, targets: Indices, powers: Sequence[int]) -> tuple[int, float]:
-        """The power of a sample's matrix that gives the best margins under any penalty, and its score."""
+    def _best_width(self, kernels: Iterable[Floats], targets: Indices) -> int | None:
+        """Which of a sample's kernels, ever narrower, gives the best margins; None if none can be tried."""
         chosen, folds = _folds(targets, _ROWS_FOR_WIDTH)
         if self._fitted_in_plan or folds.max() < 0:
-            return 1, 0.0
+            return None
         weights, own = class_weights(self.class_weight, self.classes_, np.bincount(targets)), targets[chosen]
-        truth, scores = own[folds >= 0], dict[int, float]()
-        for power in powers:
-            held_out = partial(_held_out, _raised(matrix, power), own, weights, np.arange(len(own)), folds)
-            scores[power] = max(
-                float(weights[truth] @ _soft_hits(held_out(C), truth)) for C in _penalties(self.C)
-            )
-        return max(scores.items(), key=lambda item: item[1])
+        rows, truth, penalties = np.arange(len(own)), own[folds >= 0], sorted(_penalties(self.C))
+        scores = [
+            [
+                weights[truth] @ _soft_hits(_held_out(kernel, own, weights, rows, folds, C), truth)
+                for C in penalties
+            ]
+            for kernel in kernels
+        ]
+        # Neighbouring settings share most of their merit and little of their luck.
+        return int(gaussian_filter(scores, _SMOOTHING, mode="nearest").max(axis=1).argmax())
 
     def _tune(self, matrix: Floats, targets: Indices, weights: Floats, penalties: list[float]) -> None:
         """Set `C_` and `sharpness_` by cross-validation."""
@@ -315,7 +335,7 @@ def _held_out(
 
 def _soft_hits(evidence: Floats, truth: Indices) -> Floats:
     """From -1 to 1 with each row's margin. Accuracy is too noisy to choose among many settings."""
-    hits: Floats = np.tanh(evidence[np.arange(len(truth)), truth])
+    hits: Floats = np.tanh(2 * evidence[np.arange(len(truth)), truth])
     return hits
 
 

@@ -12,7 +12,7 @@ from qknn_core.circuit.arrays import Array, Floats, Indices
 _DOUBT = 0.05
 # Added to the unexplained share of a target's variance, for targets that neighbours predict exactly.
 _LEAST_ERROR = 1e-3
-_VOTE_DECAY, _KERNEL_DECAY, _MEAN_DECAY, _POWER_DECAY = 1.0, 3.0, 5.0, 2.0
+_VOTE_DECAY, _KERNEL_DECAY, _MEAN_DECAY, _POWER_DECAY = 1.0, 8.0, 5.0, 2.0
 
 
 class Targets(NamedTuple):

@@ -23,7 +23,7 @@ from qknn_core.interfaces import Distance, Encoder
 _MOST_ROWS = 512
 _MOST_ANGLES_DIFFERENCED = 2**27
 _BATCH, _STEPS, _LEARNING_RATE = 16, 40, 0.15
-_ITERATIONS, _ITERATIONS_WITH_WEIGHTS = 15, 50
+_ITERATIONS, _WEIGHT_ITERATIONS = 15, 30
 _MOST_STRETCH = 5.0  # as a log
 # The training rows flatter the scales that were fitted to them, so the power comes out too high.
 _CAUTION = 0.8
@@ -66,7 +66,9 @@ def learn(lab: Executor, encoder: Encoder, X: Floats, targets: Targets, start: f
     if vote and not len(weights) and (points := _along_arcs(lab, encoder, circuit, X)) is not None:
         return _learn_small_angles(lab, points, targets, start)
 
-    first = np.concatenate([np.zeros(n_features), weights, [0]])
+    # A weight of exactly 0 often sits on a symmetry, where its gradient vanishes.
+    nudges = np.random.default_rng(0).normal(0, 0.1, len(weights))
+    first = np.concatenate([np.zeros(n_features), np.where(weights, weights, nudges), [0]])
     reach = np.maximum(np.pi, 2 * np.abs(weights))
     # With one side left open, the first step of L-BFGS has length 1 and not that of the gradient.
     bounds = (
@@ -80,8 +82,12 @@ def learn(lab: Executor, encoder: Encoder, X: Floats, targets: Targets, start: f
     power = voting_power(circuit, angles_of(encoder, circuit, X[rows]))
     loss = CircuitLoss(lab, encoder, circuit, X, targets, power if vote else None)
     if size:
-        iterations = _ITERATIONS_WITH_WEIGHTS if len(weights) else _ITERATIONS
-        best, _ = lbfgs(lab, partial(loss, rows=rows), first, iterations, 1e-4, bounds)
+        if len(weights):
+            # Under poor weights the scales would only shrink, so the weights go first.
+            held = np.arange(len(first)) < n_features
+            low, high = (np.where(held, 0, side) for side in bounds)
+            first, _ = lbfgs(lab, partial(loss, rows=rows), first, _WEIGHT_ITERATIONS, 1e-4, (low, high))
+        best, _ = lbfgs(lab, partial(loss, rows=rows), first, _ITERATIONS, 1e-3, bounds)
         power *= _CAUTION * np.exp(best[-1])
     else:
         emphasis = min(len(X), _MOST_ROWS) / len(rows)

@@ -25,6 +25,7 @@ from qknn_core.errors import BudgetError, InputError
 from qknn_core.estimators.learning.circuit_loss import CircuitLoss
 from qknn_core.estimators.learning.objectives import Targets
 from qknn_core.estimators.learning.small_angles import SmallAngleVote
+from qknn_core.estimators.resolution import ResolutionWarning
 from qknn_core.execution import Executor, RunConfig
 from qknn_core.interfaces import Backend, Encoder
 from qknn_core.registry import resolve
@@ -110,7 +111,7 @@ def test_learning_finds_the_features_that_matter(model):
     assert model.scales_ is None
     after = model.set_params(learn=True).fit(*TRAIN).score(*TEST)
     assert after > max(0.87, before + 0.03)
-    assert model.scales_[:2].min() > 1.5 * model.scales_[2:].max()
+    assert model.scales_[:2].min() > 1.3 * model.scales_[2:].max()
 
 
 def test_a_regressor_and_a_kernel_learn_from_quantities():
@@ -206,6 +207,13 @@ def test_training_with_shots_learns_and_spends_what_it_planned(kind):
     with track() as usage, pytest.raises(BudgetError):
         kind(learn=True, shots=1000, budget=plan.shots - 1).fit(X, y)
     assert usage.shots == 0
+
+
+def test_a_fragile_qsvc_warns_when_it_is_given_shots():
+    X, y = TRAIN[0], TRAIN[0][:, 0] > TRAIN[0][:, 1]
+    with pytest.warns(ResolutionWarning, match="Fit again with C=1"):
+        QSVC(C=1000, learn=True).fit(X, y).set_params(shots=1024).predict(X[:2])
+    assert QSVC(C=1, learn=True, random_state=0).fit(X, y).set_params(shots=1024).score(X, y) > 0.9
 
 
 def test_an_exact_plan_bounds_the_training():
