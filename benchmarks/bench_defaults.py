@@ -20,6 +20,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from qknn_core import QKNNClassifier, QuantumKernel, read_table
+from qknn_core.tables import Table
 
 DATA = Path(os.environ.get("QKNN_DATA") or Path(__file__).parents[2] / "shared" / "data")
 FILES = {
@@ -41,11 +42,16 @@ MODELS = {
 }
 
 
+def numeric(table: Table) -> np.ndarray:
+    columns = pd.get_dummies(pd.DataFrame(table.X)).astype(float)
+    return columns.fillna(columns.median()).to_numpy()
+
+
 def tables() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     for name, (file, target) in FILES.items():
         if (DATA / file).is_file():
             table = read_table(DATA / file, target)
-            yield name, pd.get_dummies(pd.DataFrame(table.X)).to_numpy(dtype=float), table.y
+            yield name, numeric(table), table.y
     for name, load in BUNDLED.items():
         yield name, *load(return_X_y=True)
 
