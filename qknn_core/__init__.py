@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from qknn_core.storage import load as load
     from qknn_core.storage import save as save
     from qknn_core.studies.datasets import load_dataset as load_dataset
+    from qknn_core.studies.diagnosis.diagnosing import diagnose as diagnose
     from qknn_core.studies.results import load_results as load_results
     from qknn_core.studies.run.running import run_study as run_study
     from qknn_core.tables import read_table as read_table
@@ -48,6 +49,7 @@ _HOMES = {
     "run_study": "studies.run.running",
     "load_results": "studies.results",
     "cluster": "execution.cluster",
+    "diagnose": "studies.diagnosis.diagnosing",
     "hookimpl": "registry",
     "load": "storage",
     "load_dataset": "studies.datasets",

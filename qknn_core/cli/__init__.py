@@ -19,6 +19,7 @@ from qknn_core.errors import BackendError, QknnError
 
 COMMANDS = {
     "run": "Cross-validate a model beside classical k-NN.",
+    "diagnose": "Say whether an encoding can help on a table, and at what cost.",
     "fit": "Train on a table and store the model.",
     "predict": "Label new rows with a stored model.",
     "study": "Run a grid of experiments from a TOML file.",

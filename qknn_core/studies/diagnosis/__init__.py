@@ -1,0 +1,1 @@
+"""What an encoding can do on some data, found on the built-in simulator before any shot is paid for."""
