@@ -105,7 +105,7 @@ def _shots(found: Findings) -> Section:
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     figure.legend(loc="outside lower center", ncols=2)
     section.figures(
-        "The share of the exact nearest neighbours that each search finds under each test's shot noise.",
+        "The share of the exact nearest neighbours that each search finds on an ideal device.",
         {"recall": figure},
     )
     return section

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from itertools import product
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -25,8 +26,19 @@ TYPICAL_DEVICE = Tariff(
     "Device time is 0.35 ms a shot, as on IBM's devices. Name a backend for its own time and price.",
     seconds_per_shot=0.00035,
 )
-# The chance that a test succeeds on orthogonal states. It rises in a line to 1 on equal ones.
-_TESTS = {"swap_test": 0.5, "inversion": 0.0}
+
+
+class _Test(NamedTuple):
+    """A test succeeds with the chance `floor` on orthogonal states, which rises in a line to 1 on equal ones.
+
+    A device's errors divide the worth of a shot by this `power` of its signal.
+    """
+
+    floor: float
+    power: int
+
+
+_TESTS = {"swap_test": _Test(floor=0.5, power=2), "inversion": _Test(floor=0.0, power=1)}
 _SEARCHES = ("racing", "exhaustive")
 _FOLDS = 5
 _FEWEST_QUERIES, _ENOUGH_QUERIES = 40, 150
@@ -40,8 +52,9 @@ _ROUNDING = 1e-12
 class Way:
     """One test under one search. `shots` a pair reach the recall, and are None if no allowed number does.
 
-    `curve` has the shots and recall at each step. The other fields are totals for all the queries, and are
-    None where unknown, or where the device has too few qubits.
+    `curve` has the shots and recall at each step on an ideal device, while `shots` allows for the `signal` of
+    a chip that reports its errors. The rest is from the plan for all the queries, and is None where unknown,
+    or where the device has too few qubits.
     """
 
     distance: str
@@ -53,6 +66,7 @@ class Way:
     two_qubit_gates: int | None = None
     seconds: float | None = None
     dollars: float | None = None
+    signal: float | None = None
 
 
 @dataclass(frozen=True)
@@ -99,10 +113,14 @@ def ranking_cost(
     folds *= int(np.clip(_ENOUGH_PAIRS // (enough * len(X)), 1, _MOST_DRAWS))
     span, ways, plans = getattr(model.encoder_, "span_", None), [], []
     for test, search in product(_TESTS, _SEARCHES):
-        noisy = _NoisyFidelities(_TESTS[test], np.random.default_rng(seed))
+        noisy = _NoisyFidelities(_TESTS[test].floor, np.random.default_rng(seed))
         curve = _recall_curve(resolve(Search, search), noisy, folds, k, recall)
         way = Way(test, search, _shots_for(recall, curve), curve)
-        if way.shots and (plan := _plan(model, way, backend, references, queries)):
+        plan = _plan(model, way, backend, references, queries)
+        if plan and plan.signal is not None:
+            way = _allowing_for(plan.signal, way)
+            plan = _plan(model, way, backend, references, queries)
+        if plan:
             way = _priced(way, plan)
             plans.append(plan)
         ways.append(way)
@@ -152,9 +170,19 @@ def _shots_for(recall: float, curve: list[tuple[int, float]]) -> int | None:
     return ceil(float(f"{np.exp(np.interp(recall, recalls, np.log(shots))):.2g}"))
 
 
+def _allowing_for(signal: float, way: Way) -> Way:
+    assert way.shots is not None
+    worth = signal ** _TESTS[way.distance].power
+    return replace(
+        way, signal=signal, shots=ceil(way.shots / worth) if way.shots <= worth * MAX_SHOTS else None
+    )
+
+
 def _plan(
     model: QuantumNeighbors, way: Way, backend: str | Backend | None, references: Array, queries: Array
 ) -> Plan | None:
+    if way.shots is None:
+        return None
     settings = {"distance": way.distance, "search": way.search, "shots": way.shots}
     sampled = clone(model).set_params(**settings, backend=model.backend if backend is None else backend)
     try:

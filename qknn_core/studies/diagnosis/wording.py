@@ -86,7 +86,7 @@ def settings_table(found: Findings, settings: list[Setting]) -> Grid:
 def ranking_task(found: Findings) -> str:
     ranking = found.ranking
     span = "" if ranking.span is None else f", at span {ranking.span:.3g}"
-    return f"To find {_goal(found)}{span}, without noise:"
+    return f"To find {_goal(found)}{span}:"
 
 
 def ways_table(found: Findings) -> Grid:
@@ -98,6 +98,7 @@ def ways_table(found: Findings) -> Grid:
             "In all": f"{way.total_shots:,}" if way.total_shots else "too wide" if way.shots else "",
             "Qubits": str(way.qubits or ""),
             "Two-qubit gates": "" if way.two_qubit_gates is None else f"{way.two_qubit_gates:,}",
+            "Signal": "" if way.signal is None else f"{way.signal:.2g}",
             "Device time": "" if way.seconds is None else duration(way.seconds),
             "Price": "" if way.dollars is None else written(way.dollars, "dollars"),
         }
@@ -163,12 +164,13 @@ def _cost(found: Findings) -> str:
         if any(way.shots for way in ranking.ways):
             return f"{start} needs more qubits than the backend has."
         return f"{start} is out of reach with any number of shots that qknn allows."
+    noise = "before any noise" if way.signal is None else f"whose errors leave {way.signal:.2g} of the signal"
     amounts = [counted(way.total_shots, "shot")]
     amounts += [] if way.seconds is None else [duration(way.seconds)]
     amounts += [] if way.dollars is None else [written(way.dollars, "dollars")]
     return (
         f"{start} takes about {counted(way.shots, 'shot')} a pair ({way.distance}, {way.search}): "
-        f"{', '.join(amounts)} on {', '.join(ranking.devices) or 'a typical device'}, before any noise."
+        f"{', '.join(amounts)} on {', '.join(ranking.devices) or 'a typical device'}, {noise}."
     )
 
 

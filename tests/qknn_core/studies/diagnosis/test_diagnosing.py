@@ -133,3 +133,14 @@ def test_mistakes_are_explained(change, message):
     X, y = rows(30)
     with pytest.raises(InputError, match=message):
         diagnose(**{"X": X, "y": y} | change)
+
+
+def test_a_chips_errors_raise_the_shots():
+    pytest.importorskip("qiskit_ibm_runtime")
+    X, y = rows(20)
+    ideal = {(way.distance, way.search): way.shots for way in diagnose(X, y).ranking.ways}
+    found = diagnose(X, y, backend="ibm:device=fake_manila")
+    for way in found.ranking.ways:
+        worth = way.signal ** (2 if way.distance == "swap_test" else 1)
+        assert worth < 1 and way.shots == pytest.approx(ideal[way.distance, way.search] / worth, abs=1)
+    assert "of the signal" in found.summary[2]
