@@ -20,7 +20,7 @@ from sklearn.utils.metaestimators import available_if
 
 from qknn_core.circuit.arrays import Array, Floats, Indices, slices
 from qknn_core.errors import InputError
-from qknn_core.estimators.base import NoiseArgument, planned
+from qknn_core.estimators.base import Model, NoiseArgument, planned
 from qknn_core.estimators.class_weights import ClassWeight, class_weights
 from qknn_core.estimators.index import NeighborIndex
 from qknn_core.estimators.kernel import KernelEstimator
@@ -42,6 +42,7 @@ _POWERS_WITH_SHOTS = (1, 2, 4, 8)
 _SMOOTHING = (0.7, 0.5)  # in steps of width, and of C
 _ROWS_FOR_WIDTH = 512
 _PAIRS_AT_ONCE = 2**24
+_SHOTS_TO_SPARE = 10  # which holds the noise to a third of a margin
 
 
 class Standings(NamedTuple):
@@ -123,6 +124,9 @@ class QSVC(ClassifierMixin, KernelEstimator):
         What `predict_proba` multiplies margins by.
     index_ : NeighborIndex
         The encoded support rows.
+    for_shots_ : QSVC or None
+        If `C="auto"` chose more than 1 without shots, the same fit at C = 1. It answers on a device, and
+        with shots whose noise could outweigh the margins.
 
     Examples
     --------
@@ -131,6 +135,7 @@ class QSVC(ClassifierMixin, KernelEstimator):
     """
 
     sharpness_: float | None
+    for_shots_: QSVC | None
 
     def __init__(
         self,
@@ -178,48 +183,47 @@ class QSVC(ClassifierMixin, KernelEstimator):
         if len(self.classes_) < 2:
             raise InputError("Got 1 class, and QSVC needs at least two. Fit on rows of several classes.")
         weights = class_weights(self.class_weight, self.classes_, np.bincount(targets))
-        self.power_ = 1
+        self.power_, self.for_shots_ = 1, None
         matrix = self._fit_matrix(rows, Targets.of_classes(targets))
-        self.C_, self.sharpness_ = penalties[0], 1.0 if self.probability else None
-        if self._fitted_in_plan:
-            solution = _with_every_row(targets)
-        else:
-            if self.learn and self.shots is not None:
-                chosen = _folds(targets, _ROWS_FOR_WIDTH)[0]
-                kernels = (_raised(matrix[np.ix_(chosen, chosen)], power) for power in _POWERS_WITH_SHOTS)
-                self.power_ = _POWERS_WITH_SHOTS[self._best_width(kernels, targets) or 0]
-            self._tune(matrix := _raised(matrix, self.power_), targets, weights, penalties)
-            solution = Solution.of(matrix, targets, weights, self.C_)
-        self.support_, self.n_support_, self.dual_coef_, self.intercept_ = solution
-        self.index_ = self.index_.only(self.support_)
-        if self.diagonal_ is not None:
-            self.diagonal_ = self.diagonal_[self.support_]
+        if self.learn and self.shots is not None and not self._fitted_in_plan:
+            chosen = _folds(targets, _ROWS_FOR_WIDTH)[0]
+            kernels = (_raised(matrix[np.ix_(chosen, chosen)], power) for power in _POWERS_WITH_SHOTS)
+            self.power_ = _POWERS_WITH_SHOTS[self._best_width(kernels, targets) or 0]
+        sturdy = self._twin()
+        self._solve(matrix := _raised(matrix, self.power_), targets, weights, penalties)
+        if self.shots is None and isinstance(self.C, str) and (self.C_ > 1 or self._fitted_in_plan):
+            sturdy.C = 1.0
+            if self.learn:  # another width suits that penalty
+                sturdy.fit(X, y)
+            else:
+                sturdy._solve(matrix, targets, weights, [1.0])
+            self.for_shots_ = _with_fit_of(sturdy, QSVC(C=1.0, learn=self.learn))
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """As from `SVC`: the margin in favour of the second of two classes, or else a score for each."""
-        standings = self._standings(X)
+        standings = self._in_use()._standings(X)
         return standings.worst_margins[:, 1] if len(self.classes_) == 2 else standings.scores
 
     def predict(self, X: ArrayLike) -> Array:
         """The class that wins the most contests with the others."""
-        winners: Indices = self._standings(X).scores.argmax(axis=1)
+        winners: Indices = self._in_use()._standings(X).scores.argmax(axis=1)
         return self.classes_.take(winners)
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each class's chance, shape (rows, classes). The likeliest is the one that `predict` gives."""
-        self._check_fitted()
-        if self.sharpness_ is None:
+        model = self._in_use()
+        if model.sharpness_ is None:
             raise InputError("This QSVC was fitted with probability=False. Call fit again.")
-        chances: Floats = softmax(self.sharpness_ * self._standings(X).evidence(), axis=1)
+        chances: Floats = softmax(model.sharpness_ * model._standings(X).evidence(), axis=1)
         return chances
 
     @planned
     def _standings(self, X: ArrayLike) -> Standings:
         queries, config = self._queries(X), self.run_config()
         solution = Solution(self.support_, self.n_support_, self.dual_coef_, self.intercept_)
-        if self.scales_ is not None and self.shots is not None:
+        if self.shots is not None and not is_planning():
             self._warn_if_fragile(self.shots)
         found = np.zeros((2, len(queries), len(self.classes_)))
 
@@ -233,14 +237,26 @@ class QSVC(ClassifierMixin, KernelEstimator):
             compare()
         return Standings(*found)
 
-    def _warn_if_fragile(self, shots: int) -> None:
-        """A wide kernel with a large C has margins that are small differences of large terms."""
+    def _in_use(self) -> Self:
+        """This model, or one that holds `for_shots_`'s fit where noise could outweigh its own margins."""
+        self._check_fitted()
+        shots = self.run_config().shots
+        if self.for_shots_ is None or shots is None:
+            return self
+        if shots >= _SHOTS_TO_SPARE * self._shots_needed() and not self._backend().limits:
+            return self
+        return _with_fit_of(self.for_shots_, self._twin())
+
+    def _shots_needed(self) -> float:
+        """A large C makes margins that are small differences of large terms."""
         # A sampled fidelity has a variance of at most 1 / shots, and a support row's margin is 1.
-        needed = float(np.square(self.dual_coef_).sum()) / len(self.intercept_)
-        if needed > shots and not is_planning():
+        return float(np.square(self.dual_coef_).sum()) / len(self.intercept_)
+
+    def _warn_if_fragile(self, shots: int) -> None:
+        if self.C_ > 1 and not isinstance(self.C, str) and (needed := self._shots_needed()) > shots:
             warnings.warn(
                 f"With C={self.C_:g}, the noise of shots={shots} may outweigh this model's margins; up to "
-                f"{needed:,.0f} shots are needed. Fit again with C=1, which needs far fewer, or with shots.",
+                f"{needed:,.0f} shots are needed. Fit again with C='auto' or C=1, which need far fewer.",
                 ResolutionWarning,
                 stacklevel=2,
             )
@@ -278,6 +294,19 @@ class QSVC(ClassifierMixin, KernelEstimator):
         # Neighbouring settings share most of their merit and little of their luck.
         return int(gaussian_filter(scores, _SMOOTHING, mode="nearest").max(axis=1).argmax())
 
+    def _solve(self, matrix: Floats, targets: Indices, weights: Floats, penalties: list[float]) -> None:
+        """Choose among the penalties, solve, and keep the support rows."""
+        self.C_, self.sharpness_ = penalties[0], 1.0 if self.probability else None
+        if self._fitted_in_plan:
+            solution = _with_every_row(targets)
+        else:
+            self._tune(matrix, targets, weights, penalties)
+            solution = Solution.of(matrix, targets, weights, self.C_)
+        self.support_, self.n_support_, self.dual_coef_, self.intercept_ = solution
+        self.index_ = self.index_.only(self.support_)
+        if self.diagonal_ is not None:
+            self.diagonal_ = self.diagonal_[self.support_]
+
     def _tune(self, matrix: Floats, targets: Indices, weights: Floats, penalties: list[float]) -> None:
         """Set `C_` and `sharpness_` by cross-validation."""
         chosen, folds = _folds(targets)
@@ -293,6 +322,12 @@ class QSVC(ClassifierMixin, KernelEstimator):
         self.C_ = penalties[best]
         if self.probability:
             self.sharpness_ = _sharpness(trials[best], truth, weights[truth])
+
+
+def _with_fit_of(fitted: QSVC, model: Model) -> Model:
+    """`model`, given every fitted attribute of `fitted`."""
+    vars(model).update({name: value for name, value in vars(fitted).items() if name.endswith("_")})
+    return model
 
 
 def _penalties(given: Any) -> list[float]:

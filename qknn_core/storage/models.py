@@ -148,6 +148,8 @@ def _pack_field(field: str, value: Any, pack: Packer) -> Any:
         return {"models": pack_plugin(value.models, pack), "code": pack_plugin(value.code, pack)}
     if field == "range" and value is not None:
         return {name: pack(part) for name, part in vars(value).items()}
+    if field == "for_shots" and value is not None:
+        return _pack_ours(value, pack)
     if field == "rows":
         return {
             "features": pack(value.features),
@@ -164,6 +166,8 @@ def _unpack_field(field: str, packed: Any, unpack: Unpacker) -> Any:
         return Noise(models, None if code is None else resolve(Code, code))
     if field == "range" and packed is not None:
         return FeatureRange(**{name: unpack(part) for name, part in packed.items()})
+    if field == "for_shots" and packed is not None:
+        return unpack_model(packed, unpack)
     if field == "rows":
         return unpack([packed["features"], packed["angles"], packed["readings"]])
     if field in KINDS:

@@ -74,6 +74,9 @@ def _support_vectors(model: Any) -> None:
     require(counts.shape == (n_classes,) and counts.sum() == len(model.index_), "the counts")
     require(model.dual_coef_.shape == (n_classes - 1, len(model.index_)), "the coefficients")
     require(model.intercept_.shape == (n_classes * (n_classes - 1) // 2,), "the intercepts")
+    if (other := model.for_shots_) is not None:
+        require(type(other) is type(model) and other.n_features_in_ == model.n_features_in_, "the two fits")
+        require(np.array_equal(other.classes_, model.classes_), "the two fits' classes")
 
 
 def _balls(model: Any) -> None:
@@ -104,7 +107,7 @@ SCHEMAS = {
     "qsvc": Schema(
         "svm",
         "QSVC",
-        f"{_INDEXED} diagonal power classes C support n_support dual_coef intercept sharpness",
+        f"{_INDEXED} diagonal power classes C support n_support dual_coef intercept sharpness for_shots",
         _support_vectors,
     ),
     "projected_features": Schema("projected", "ProjectedFeatures", f"{_QUANTUM} encoder", _quantum),

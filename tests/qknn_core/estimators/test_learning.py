@@ -211,9 +211,28 @@ def test_training_with_shots_learns_and_spends_what_it_planned(kind):
 
 def test_a_fragile_qsvc_warns_when_it_is_given_shots():
     X, y = TRAIN[0], TRAIN[0][:, 0] > TRAIN[0][:, 1]
-    with pytest.warns(ResolutionWarning, match="Fit again with C=1"):
+    with pytest.warns(ResolutionWarning, match="Fit again with C='auto'"):
         QSVC(C=1000, learn=True).fit(X, y).set_params(shots=1024).predict(X[:2])
     assert QSVC(C=1, learn=True, random_state=0).fit(X, y).set_params(shots=1024).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("learn", [False, True])
+def test_a_qsvc_that_was_tuned_without_shots_stays_accurate_with_them(learn, tmp_path):
+    X = np.random.default_rng(0).random((400, 3))
+    y = X[:, 0] > X[:, 1]
+    model = QSVC(learn=learn, probability=True, random_state=0).fit(X[:200], y[:200])
+    exact = model.decision_function(X[200:])
+    assert model.C_ > 1
+    assert model.set_params(shots=10**9).decision_function(X[200:]) == pytest.approx(exact, abs=1)
+
+    save(model.set_params(shots=128), tmp_path / "m")
+    moved = load(tmp_path / "m")
+    with track() as usage:
+        assert moved.score(X[200:], y[200:]) > 0.9
+    assert usage.shots == moved.plan(X[200:]).shots
+    assert (moved.predict_proba(X[200:]).argmax(axis=1) == y[200:]).mean() > 0.9
+    moved.for_shots_ = None
+    assert moved.score(X[200:], y[200:]) < 0.9
 
 
 def test_an_exact_plan_bounds_the_training():
