@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -100,7 +101,7 @@ def _parsed(path: Path, modified: int) -> Snapshot:
     emulators = import_extra("braket.emulation.local_emulator", "braket")
     data = path.read_bytes()
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = json.dumps(json.loads(data))  # which reads any Unicode encoding
         properties = schemas.BraketSchemaBase.parse_raw_schema(text)
         if chip_of(properties):
             return Snapshot(path.name, properties, emulators.LocalEmulator.from_json(text))
