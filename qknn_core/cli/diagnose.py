@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from qknn_core.cli.table_options import TableFlags
 from qknn_core.studies.datasets import open_table
 from qknn_core.studies.diagnosis import diagnosing
+from qknn_core.studies.outputs import check_report
 
 
 def diagnose(
@@ -58,7 +59,7 @@ def diagnose(
         Print one JSON document.
     """
     if report:
-        diagnosing.check_page(report)
+        check_report(report)
     found = diagnosing.diagnose(
         open_table(data, table),
         encoder=encoder,

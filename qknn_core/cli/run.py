@@ -69,8 +69,6 @@ def run(
     options, protocol = model.given(), Protocol(folds, repeats)
     build_model(model.model, options)
     if report:
-        if report.suffix.lower() not in (".html", ".htm"):  # or a table could be overwritten
-            raise InputError(f"--report needs a file name that ends in .html, got {str(report)!r}.")
         check_report(report)
     rows = open_table(data, table)
     held = open_test(test, rows, table or TableOptions(), Path()) if test else None

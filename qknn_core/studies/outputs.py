@@ -33,6 +33,8 @@ def figures_folder(report: Path) -> Path:
 
 def check_report(report: Path) -> None:
     """Refuse a path at which a report or its figures could not be written."""
+    if report.suffix.lower() not in (".html", ".htm"):  # or a table could be overwritten
+        raise InputError(f"A report needs a file name that ends in .html, got {str(report)!r}.")
     check_outputs(report)
     check_folder(figures_folder(report))
 

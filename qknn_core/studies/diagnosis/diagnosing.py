@@ -63,18 +63,11 @@ class Diagnosis(Findings):
         """Write an HTML page, and its figures to a folder beside it."""
         from qknn_core.studies.diagnosis.report import write_report
 
-        check_page(Path(path))
+        check_report(Path(path))
         write_report(self, Path(path))
 
     def __str__(self) -> str:
         return wording.as_plain_text(self)
-
-
-def check_page(path: Path) -> None:
-    """Refuse a report that could not be written, or that could overwrite a table."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report needs a file name that ends in .html, got {str(path)!r}.")
-    check_report(path)
 
 
 def diagnose(
