@@ -23,13 +23,13 @@ from sklearn.svm import SVC
 
 folds = StratifiedKFold(5, shuffle=True, random_state=0)
 
-def svm_grid(rows):
+def svm_grid(rows, widest):  # qknn skips narrower kernels on these rows
     scale = 1 / MinMaxScaler().fit_transform(rows).var(axis=0).sum()
-    return {"C": [1, 10, 100], "gamma": [scale * width for width in (1, 0.2, 0.04, 5, 25)]}
+    return {"C": [1, 10, 100], "gamma": [scale * width for width in 4.0 ** np.arange(-2, widest + 1)]}
 """
 IRIS = """
 X, y = datasets.load_iris(return_X_y=True)
-for model in (KNeighborsClassifier(), GridSearchCV(SVC(), svm_grid(X), cv=3), DummyClassifier()):
+for model in (KNeighborsClassifier(), GridSearchCV(SVC(), svm_grid(X, 3), cv=3), DummyClassifier()):
     print(cross_val_score(Pipeline([("scale", MinMaxScaler()), ("model", model)]), X, y, cv=folds).mean())
 """
 # The arms and baselines of digits.toml, on every core. It draws no figure and plans no device's circuits.
@@ -49,7 +49,7 @@ def measure(model, grid=None, size=None, scaled=False):
     print(cross_val_score(whole, X, y, cv=splits, n_jobs=-1).mean())
 
 votes = {"n_neighbors": [1, 3, 5, 9], "weights": ["uniform", "distance"]}
-svm = svm_grid(Pipeline(pca).fit_transform(X))
+svm = svm_grid(Pipeline(pca).fit_transform(X), 2)
 for encoder in ("phase", "iqp", "zz"):
     measure(QKNNClassifier(encoder=encoder), votes)
     measure(QSVC(encoder), {"C": [1, 10, 100]})

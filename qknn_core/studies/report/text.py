@@ -68,7 +68,7 @@ def in_a_sentence(metric: str) -> str:
 
 def form_of(metric: str) -> str:
     """An error is in the target's units, which may be of any size."""
-    return ".4g" if metric in ERRORS else "z.3f"
+    return "#.4g" if metric in ERRORS else "z.3f"
 
 
 def _signed(metric: str) -> str:
@@ -76,11 +76,13 @@ def _signed(metric: str) -> str:
 
 
 def figure(value: float | None, form: str = ".3f") -> str:
+    if value is not None and form.endswith("g") and abs(value) >= 999.95:  # no exponent on a house's price
+        form = form.partition("#")[0] + ",.0f"
     return "" if value is None else format(value, form)
 
 
 def span(ends: list[float] | None, form: str = ".3f") -> str:
-    return f"{ends[0]:{form}} to {ends[1]:{form}}" if ends else ""
+    return f"{figure(ends[0], form)} to {figure(ends[1], form)}" if ends else ""
 
 
 def p_text(p: float | None) -> str:
@@ -213,8 +215,8 @@ def _sentences(arm: Record, document: Record) -> list[str]:
     subject = f"{name_of(arm)} on {arm['dataset']}" if len(document["datasets"]) > 1 else name_of(arm)
     tests = [rival for rival in _RIVALS if f"{rival}difference" in arm]
     lines = [f"{'It' if rival else subject} {_comparison(arm, rival)}" for rival in tests]
-    if any(arm.get(f"{rival}verdict") == "inconclusive" for rival in tests):
-        lines[-1] += " More repeats or rows would narrow that."
+    if unsettled := [n for n, rival in enumerate(tests) if arm.get(f"{rival}verdict") == "inconclusive"]:
+        lines[unsettled[-1]] += " More repeats or rows would narrow that."
     score = score_of(arm)
     if rivals := [
         other for other in arms_on(document, arm["dataset"]) if other["id"] in arm.get("not_beaten", ())
@@ -232,13 +234,14 @@ def _comparison(arm: Record, rival: str) -> str:
     """A sentence without its subject."""
     score, difference, name = score_of(arm), arm[f"{rival}difference"], _RIVALS[rival]
     factor, form, unit = (1, form_of(score), "") if score in REGRESSION else (100, "z.1f", " points")
-    size = f"{factor * abs(difference):{form}}"
+    size = figure(factor * abs(difference), form)
+    differs = bool(size.strip("0."))
     if score == "accuracy":
         gap = f"is {size}{unit} {'more' if difference > 0 else 'less'} accurate than"
-        opening = f"{gap if float(size) else 'is as accurate as'} {name}"
+        opening = f"{gap if differs else 'is as accurate as'} {name}"
     else:
         gap = f"is {size}{unit} {'above' if difference > 0 else 'below'}"
-        opening = f"{gap if float(size) else 'is level with'} {name} in {in_a_sentence(score)}"
+        opening = f"{gap if differs else 'is level with'} {name} in {in_a_sentence(score)}"
     if (found := arm.get(f"{rival}verdict")) is None:
         return f"{opening}. One split cannot tell whether that is beyond chance."
     p, ends = p_text(arm[f"{rival}p_adjusted"]), np.array(arm["intervals"][f"{rival}difference"])

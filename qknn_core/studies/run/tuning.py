@@ -47,13 +47,15 @@ class Learner:
 
     def fit(self, rows: Indices, targets: Array) -> Fitted:
         """A model that has seen only `rows`, in tuning too."""
-        families = self._families()
-        if len(families) == 1 and self.arm.model == "qsvc" and self._penalties(families[0]):
+        families, settings = self._families(), self.arm.settings
+        only_c = len(families) == 1 and self._penalties(families[0])
+        best = settings[0] if only_c or len(settings) == 1 else self._best(rows, targets)
+        penalties = self._penalties(next(f for f in families if any(best is options for options in f)))
+        if penalties and (only_c or best.get("learn")):
             # QSVC chooses among them on the one matrix that it measures anyway.
-            fitted = self._fit(families[0][0], rows, targets, C=self._penalties(families[0]))
-            return fitted._replace(options={**fitted.options, "C": fitted.estimator.C_})
-        settings = self.arm.settings
-        return self._fit(self._best(rows, targets) if len(settings) > 1 else settings[0], rows, targets)
+            fitted = self._fit(best, rows, targets, C=penalties)
+            return fitted._replace(options={**best, "C": fitted.estimator.C_})
+        return self._fit(best, rows, targets)
 
     def predict(self, fitted: Fitted, rows: Indices) -> Prediction:
         return self._predict(fitted.estimator, fitted.preparation.transform(self.data.table.take(rows)))
@@ -136,6 +138,9 @@ class Learner:
             nearest = first.fit(X, y).kneighbors(queries)
             for vote in votes:
                 yield self._predict(copy.copy(first).set_params(**vote), nearest)
+        elif self._penalties(family) and first.learn:  # it learns its kernel and C together
+            first.set_params(C=self._penalties(family))
+            yield from [self._predict(first.fit(X, y), queries)] * len(family)
         elif self._penalties(family):
             shared = first.get_params(deep=False)
             kernel = QuantumKernel(**{name: shared[name] for name in QuantumKernel().get_params()})

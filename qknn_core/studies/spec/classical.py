@@ -22,7 +22,9 @@ from qknn_core.studies.spec.splits import TUNING, strata_of, stratified_sample
 # As good as no clipping, so that no quantum model lets a later row reach further.
 _MARGIN = 1000.0
 # Of two that score alike, the earlier is taken. A width of 1 is one over the summed variances.
-_WIDTHS, _PENALTIES = (1.0, 0.2, 0.04, 5.0, 25.0), (1.0, 10.0, 100.0)
+_WIDTHS, _PENALTIES = (1.0, 1 / 4, 1 / 16, 4.0, 16.0, 64.0, 256.0), (1.0, 10.0, 100.0)
+# A kernel is too narrow to try once it is below exp(-this) between most rows and their nearest neighbour.
+_NARROWEST = 4.0
 _MOST_ROWS_TUNED = 1000
 
 
@@ -179,6 +181,8 @@ class TunedSVM(ScaledModel):
             euclidean_distances(rows, squared=True),
             np.concatenate([targets[h] for _, h in folds]),
         )
+        nearest = np.median(squared.min(axis=1, where=groups[:, None] != groups, initial=np.inf))
+        settings = [setting for setting in settings if setting[0] * nearest < _NARROWEST] or settings
         n_classes, merits = 0 if self.continuous else targets.max() + 1, {}
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for gamma, alike in groupby(settings, key=itemgetter(0)):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import product
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from msgspec import Meta
 from sklearn.base import BaseEstimator
 
@@ -130,6 +131,7 @@ def _read(
     content: Mapping[str, Any], schema: dict[str, Any], options: list[str], own: list[Any], prefix: str
 ) -> dict[str, Any]:
     """`read_keys`, which lets through objects from Python, and any value for the user's `own` estimators."""
+    content = {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in content.items()}
     plugin_options = [key for key in content if "__" in str(key) and key.partition("__")[0] in _WITH_OPTIONS]
     schema = dict.fromkeys([*options, *plugin_options], _VALUES) | schema
     objects = {

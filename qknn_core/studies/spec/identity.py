@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import inspect
 import json
+import math
 from numbers import Real
 from typing import Any
 
@@ -22,9 +23,15 @@ def digest(*parts: Any) -> str:
 
 
 def _as_json(value: Any) -> Any:
+    if isinstance(value, type):
+        return f"{value.__module__}.{value.__qualname__}"
     if isinstance(value, BaseEstimator):
-        # A plugin's name may be inherited, and a class may be written again under the same name.
-        return [_as_json(type(value)), value.get_params(deep=False)]
+        # JSON cannot take every dictionary's keys, such as the classes of a class_weight.
+        given = value.get_params(deep=False).items()
+        return [
+            type(value),
+            {name: [*each.items()] if isinstance(each, dict) else each for name, each in given},
+        ]
     try:
         return joblib.hash(joblib.wrap_non_picklable_objects([value], keep_wrapper=False))
     except TypeError:  # a live connection has no content to compare
@@ -33,10 +40,10 @@ def _as_json(value: Any) -> Any:
 
 def shown(value: Any) -> Any:
     """A plain value as it is, and an object as text. An SDK's object, which may hold credentials, by type."""
-    if isinstance(value, str | int | float | None):
+    if isinstance(value, str | int | None):
         return value
     if isinstance(value, Real):
-        return float(value)
+        return float(value) if math.isfinite(value) else str(value)
     if isinstance(value, list | tuple):
         return [shown(item) for item in value]
     if isinstance(value, Plugin):

@@ -199,10 +199,38 @@ def test_more_values_of_k_or_c_plan_no_more_shots(model, one, many):
     assert plan_of(few.rehearse).shots == plan_of(more.rehearse).shots == more.finish().arms[0]["shots"]
 
 
+def test_a_learned_kernel_is_trained_once_for_all_values_of_c():
+    base = {"model": "qsvc", "learn": True, "train_size": 18, "shots": 8, "distance": "bloch"}
+    grids = [base | {"tune": {"pca": [1, 2], "C": values}} for values in ([1], [1, 10, 100])]
+    one, three = (plan_of(Run(read_study(study("iris", grid, folds=2))).rehearse).shots for grid in grids)
+    assert one == three
+
+
 def test_an_exact_run_keeps_states_apart_from_a_device_s_circuits():
     exact, sampled, _ = run_study(study("wine", {"shots": ["exact", 4], "search": "exhaustive"})).arms
     assert exact["circuits"] == 3 * 178
     assert exact["device_circuits"] == pytest.approx(sampled["circuits"], rel=0.01)
+
+
+def test_numpy_s_values_and_keys_may_be_an_estimator_s_settings():
+    model = SVC(class_weight=dict.fromkeys(np.unique(WINE.y), 2.0))
+    arm = run_study(study("wine", {"model": model, "tune": {"C": np.logspace(-6, 3, 2)}})).arms[0]
+    assert [split["chosen"] for split in arm["splits"]] == [{"C": 1000}] * 3
+
+
+def test_the_svm_is_as_strong_as_a_wide_grid_search_where_the_advantage_is_planted():
+    data = load_dataset("ad_hoc")
+    wide = make_pipeline(
+        MinMaxScaler(), GridSearchCV(SVC(), {"C": [1, 100], "gamma": np.logspace(0, 3, 7)}, cv=3)
+    )
+    ours, theirs = (
+        cross_val_score(model, data.X, data.y, scoring=_hits).mean() for model in (TunedSVM(), wide)
+    )
+    assert ours > theirs - 0.02
+
+
+def _hits(model, X, y):
+    return np.mean(model.predict(X) == y)
 
 
 def test_the_baseline_does_not_clip_later_rows():

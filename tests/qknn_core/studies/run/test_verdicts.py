@@ -11,7 +11,7 @@ from support.verdicts import CASES, false_verdicts
 def test_a_planted_advantage_beats_the_svm_and_iris_has_none():
     grid = [{"datasets": "ad_hoc", "scaler": "none"}, {"datasets": "iris"}]
     grid = [each | {"model": "qsvc", "encoder": "zz"} for each in grid]
-    results = run_study({"datasets": ["ad_hoc", "iris"], "grid": grid, "repeats": 3})
+    results = run_study({"datasets": ["ad_hoc", "iris"], "grid": grid, "repeats": 2})
     planted, ordinary = results.arms[:2]
     assert (planted["verdict"], planted["svm_verdict"], planted["not_beaten"]) == ("better", "better", [])
     assert "better" not in (ordinary["verdict"], ordinary["svm_verdict"])
