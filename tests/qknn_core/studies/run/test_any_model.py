@@ -10,7 +10,7 @@ from sklearn.datasets import load_diabetes, make_classification
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, StandardScaler
@@ -219,12 +219,12 @@ def test_numpy_s_values_and_keys_may_be_an_estimator_s_settings():
 
 
 def test_the_svm_is_as_strong_as_a_wide_grid_search_where_the_advantage_is_planted():
-    data = load_dataset("ad_hoc")
+    data, folds = load_dataset("ad_hoc"), RepeatedStratifiedKFold(n_repeats=4, random_state=0)
     wide = make_pipeline(
         MinMaxScaler(), GridSearchCV(SVC(), {"C": [1, 100], "gamma": np.logspace(0, 3, 7)}, cv=3)
     )
     ours, theirs = (
-        cross_val_score(model, data.X, data.y, scoring=_hits).mean() for model in (TunedSVM(), wide)
+        cross_val_score(model, data.X, data.y, cv=folds, scoring=_hits).mean() for model in (TunedSVM(), wide)
     )
     assert ours > theirs - 0.02
 
