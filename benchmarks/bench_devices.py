@@ -29,7 +29,7 @@ WORK = [
     ("breast_cancer", TORINO, "bloch", 64, 20, 0.95),
     ("iris", FEZ, "swap_test", 256, 70, 0.93),
     ("wine", FEZ, "swap_test", 1024, np.inf, 0.90),
-    ("iris", BRAKET, "bloch", 256, 2, 0.93),
+    ("iris", BRAKET, "bloch", 256, np.inf, 0.93),
     ("iris", BRAKET, "bloch", 128, 2, 0.93),  # what a budget of $2 advises
 ]
 

@@ -15,7 +15,7 @@ from qiskit_aer.noise import depolarizing_error
 from harness import duration, row, scaled_split, section, timed
 from qknn_core import QKNNClassifier, QuantumKernel
 
-P, SHOTS, SAMPLED_PAIRS = 0.1, 1024, 2
+P, SHOTS, SAMPLED_PAIRS, SAMPLED_SHOTS = 0.1, 1024, 2, 64
 OPTIONS = {"encoder": "ising_xy:span=2pi", "noise": f"depolarizing:p={P}", "scaler": None, "random_state": 0}
 
 
@@ -40,11 +40,11 @@ def bell_basis_test(pair):
     return circuit
 
 
-def on_aer(train, queries, shots=SHOTS):
+def on_aer(train, queries, shots):
     pairs = zip(queries[:SAMPLED_PAIRS], train[:SAMPLED_PAIRS], strict=True)
     circuits = [bell_basis_test(pair) for pair in pairs]
     # Aer bounds the memory by the widest bonds that the gates could make, far above what they do make.
-    simulator = AerSimulator(method="matrix_product_state", seed_simulator=0, max_memory_mb=2**40)
+    simulator = AerSimulator(method="matrix_product_state", seed_simulator=0, max_memory_mb=2**30)
     result = simulator.run(circuits, shots=shots, memory=True).result()
     bits = np.array([[list(shot) for shot in result.get_memory(c)] for c in circuits]) == "1"
     return ((-1) ** (bits[..., ::2] & bits[..., 1::2]).sum(axis=2)).mean(axis=1)
@@ -70,8 +70,10 @@ def check_aer_runs_the_same_circuit(train):
 def main():
     train, queries = scaled_split("breast_cancer")[:2]
     check_aer_runs_the_same_circuit(train)
-    theirs = timed(partial(on_aer, train, queries), 1)[0] / SAMPLED_PAIRS
-    peer = f"Aer's matrix product method, 1,024 shots, mean of {SAMPLED_PAIRS} pairs"
+    # Under noise Aer simulates every shot afresh, so its time is in proportion to them.
+    sampled = timed(partial(on_aer, train, queries, SAMPLED_SHOTS), 1)[0]
+    theirs = sampled / SAMPLED_PAIRS * SHOTS / SAMPLED_SHOTS
+    peer = f"Aer's matrix product method, scaled to 1,024 shots from {SAMPLED_SHOTS}"
 
     section(f"Breast cancer, {len(queries)} x {len(train)} noisy overlaps on 30 qubits, for each pair")
     for work, shots in (("exact", None), ("1,024 shots", SHOTS)):
