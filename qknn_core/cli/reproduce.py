@@ -34,6 +34,6 @@ def reproduce(
     measured, log = Reproduction.measure(output, jobs), logging.getLogger("qknn")
     print(dumps(measured.document) if json else measured, flush=True)
     log.info("Drawing the report.")
-    measured.report(output / "report.html")
+    measured.report(output / "report.html", jobs)
     log.info("Wrote %s", output / "report.html")
     return int(any(results.failures for results in measured.studies.values()))

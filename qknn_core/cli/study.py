@@ -61,6 +61,6 @@ def study(
     if results is None:
         return 0
     print(dumps(results.document) if json else as_plain_text(results.document), flush=True)
-    results.report(folder / "report.html")
+    results.report(folder / "report.html", None if cluster is not None or spending.budget else jobs)
     logging.getLogger("qknn").info("Wrote %s, with the tables beside it.", folder / "report.html")
     return int(bool(results.failures))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Sequence
-from functools import partial
 from itertools import combinations
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -286,8 +285,8 @@ class QSVC(ClassifierMixin, KernelEstimator):
         rows, truth, penalties = np.arange(len(own)), own[folds >= 0], sorted(_penalties(self.C))
         scores = [
             [
-                weights[truth] @ _soft_hits(_held_out(kernel, own, weights, rows, folds, C), truth)
-                for C in penalties
+                weights[truth] @ _soft_hits(evidence, truth)
+                for evidence in _held_out(kernel, own, weights, rows, folds, penalties)
             ]
             for kernel in kernels
         ]
@@ -312,8 +311,8 @@ class QSVC(ClassifierMixin, KernelEstimator):
         chosen, folds = _folds(targets)
         if (len(penalties) == 1 and not self.probability) or folds.max() < 0:
             return
-        held_out = partial(_held_out, matrix, targets, weights, chosen, folds)
-        trials, truth = [held_out(penalty) for penalty in penalties], targets[chosen[folds >= 0]]
+        trials = _held_out(matrix, targets, weights, chosen, folds, penalties)
+        truth = targets[chosen[folds >= 0]]
         hits = [
             weights[truth] @ (_soft_hits(evidence, truth) if self.learn else evidence.argmax(axis=1) == truth)
             for evidence in trials
@@ -357,15 +356,17 @@ def _folds(targets: Indices, most_rows: int = _ROWS_VALIDATED) -> tuple[Indices,
 
 
 def _held_out(
-    matrix: Floats, targets: Indices, weights: Floats, chosen: Indices, folds: Indices, penalty: float
+    matrix: Floats, targets: Indices, weights: Floats, chosen: Indices, folds: Indices, penalties: list[float]
 ) -> Floats:
-    """The evidence on each row that has a fold, from machines that were trained without that fold."""
-    evidence = np.empty((len(chosen), len(weights)))
+    """For each penalty, the evidence on each row that has a fold, from machines trained without that fold."""
+    evidence = np.empty((len(penalties), len(chosen), len(weights)))
     for fold in np.unique(folds[folds >= 0]):
         train, test = chosen[folds != fold], chosen[folds == fold]
-        solution = Solution.of(matrix[np.ix_(train, train)], targets[train], weights, penalty)
-        evidence[folds == fold] = solution.standings(matrix[np.ix_(test, train[solution.support])]).evidence()
-    return evidence[folds >= 0]
+        inner, outer = (matrix[rows].take(train, axis=1) for rows in (train, test))
+        for own, penalty in zip(evidence, penalties, strict=True):
+            solution = Solution.of(inner, targets[train], weights, penalty)
+            own[folds == fold] = solution.standings(outer[:, solution.support]).evidence()
+    return evidence[:, folds >= 0]
 
 
 def _soft_hits(evidence: Floats, truth: Indices) -> Floats:

@@ -85,11 +85,14 @@ class Results:
             ):
                 write_csv(file, [columns, *([row.get(column) for column in columns] for row in rows)])
 
-    def report(self, path: str | Path) -> None:
-        """Write a self-contained HTML page, and its figures as PNG and PDF in a folder beside it."""
+    def report(self, path: str | Path, n_jobs: int | None = None) -> None:
+        """Write a self-contained HTML page, and its figures as PNG and PDF in a folder beside it.
+
+        `n_jobs` processes save the figures.
+        """
         from qknn_core.studies.report.contents import write_report
 
-        write_report(self.document, self.data, Path(path))
+        write_report(self.document, self.data, Path(path), n_jobs)
 
     def _summary_rows(self, arms: list[Record]) -> Iterator[Record]:
         for arm in arms:

@@ -71,7 +71,7 @@ class Reproduction:
     def _caveats(self) -> list[str]:
         return list(dict.fromkeys(line for each in self.studies.values() for line in caveats(each.document)))
 
-    def report(self, path: Path) -> None:
+    def report(self, path: Path, n_jobs: int | None = None) -> None:
         """Write one HTML page for all the studies."""
         opening, direct, method = Section(""), Section("Corrections that need no data"), Section("Method")
         opening.text(_INTRODUCTION)
@@ -104,4 +104,4 @@ class Reproduction:
             )
             ordered = list(sections.values())
             ordered.insert(STUDIES.index("corrections") + 1, direct)
-            write_page(path, _TITLE, [opening, *ordered, method])
+            write_page(path, _TITLE, [opening, *ordered, method], n_jobs)

@@ -35,11 +35,11 @@ _MOST_CURVES = 8
 _MOST_MATRICES = 6
 
 
-def write_report(document: Record, data: dict[str, Data], path: Path) -> None:
+def write_report(document: Record, data: dict[str, Data], path: Path, n_jobs: int | None) -> None:
     with figures.style():
         section, method = section_of(document, data), Section("Method")
         method.text(*METHOD, tone="small")
-        write_page(path, document["title"], [section, method])
+        write_page(path, document["title"], [section, method], n_jobs)
 
 
 def section_of(document: Record, data: dict[str, Data], name: str = "") -> Section:

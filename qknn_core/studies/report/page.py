@@ -11,11 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
+from joblib import delayed
 from matplotlib.figure import Figure
 
 from qknn_core.storage import replacing
 from qknn_core.studies.outputs import figures_folder
+from qknn_core.studies.report.figures import style
 from qknn_core.studies.report.text import Grid
+from qknn_core.studies.workers import workers
 
 _WIDE_INCHES = 8
 _MOST_OPEN_ROWS = 24
@@ -53,21 +56,20 @@ class Section:
             self.blocks.append({"kind": "figures", "caption": caption, "figures": figures})
 
 
-def write_page(path: Path, title: str, sections: list[Section]) -> None:
+def write_page(path: Path, title: str, sections: list[Section], n_jobs: int | None = None) -> None:
     """Write the page, and its figures to a folder beside it."""
     folder = figures_folder(path)
-    taken: set[str] = set()
+    files: dict[Figure, Path] = {}
+    for section in sections:
+        for name, figure in chain.from_iterable(block.get("figures", {}).items() for block in section.blocks):
+            base = re.sub(r"[^a-z0-9]+", "-", f"{section.name} {name}".lower())[:100].strip("-")
+            names = (folder / stem for stem in chain([base], (f"{base}-{n}" for n in count(2))))
+            files[figure] = next(free for free in names if free not in files.values())
+    list(workers(n_jobs)(delayed(_save)(figure, file.absolute()) for figure, file in files.items()))
 
-    def save(name: str, figure: Figure) -> dict[str, Any]:
-        base = re.sub(r"[^a-z0-9]+", "-", name.lower())[:100].strip("-")
-        stem = next(free for free in chain([base], (f"{base}-{n}" for n in count(2))) if free not in taken)
-        taken.add(stem)
-        folder.mkdir(exist_ok=True)
-        figure.savefig(folder / f"{stem}.png")
-        figure.set_layout_engine("none")  # the layout is the slow part, and is done
-        figure.savefig(folder / f"{stem}.pdf")
+    def embed(figure: Figure) -> dict[str, Any]:
         return {
-            "data": base64.b64encode((folder / f"{stem}.png").read_bytes()).decode(),
+            "data": base64.b64encode(files[figure].with_suffix(".png").read_bytes()).decode(),
             "width": round(100 * figure.get_figwidth()),
             "wide": figure.get_figwidth() > _WIDE_INCHES,
         }
@@ -76,7 +78,15 @@ def write_page(path: Path, title: str, sections: list[Section]) -> None:
     templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = templates.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     page = template.render(
-        title=title, sections=sections, save=save, version=version("qknn"), folder=folder.name
+        title=title, sections=sections, embed=embed, version=version("qknn"), folder=folder.name
     )
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
+
+
+def _save(figure: Figure, file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with style():
+        figure.savefig(file.with_suffix(".png"))
+        figure.set_layout_engine("none")  # the layout is the slow part, and is done
+        figure.savefig(file.with_suffix(".pdf"))

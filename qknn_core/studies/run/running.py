@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import logging
-import os
-import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import delayed, effective_n_jobs
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from qknn_core.errors import BudgetError, InputError, QknnError
@@ -28,6 +25,7 @@ from qknn_core.studies.run.aggregation import collect, versions
 from qknn_core.studies.run.cells import Cell
 from qknn_core.studies.spec.identity import shown_options
 from qknn_core.studies.spec.study import Record, Study
+from qknn_core.studies.workers import workers
 
 _log = logging.getLogger("qknn")
 
@@ -154,31 +152,13 @@ def _attempt(cell: Cell) -> tuple[str, Record]:
         return cell.key, {"error": str(error) if isinstance(error, QknnError) else repr(error)}
 
 
-def _exit_with(parent: int) -> None:
-    """End this worker when the study's process is gone. A killed process cannot stop its workers itself."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def _attempts(cells: list[Cell], n_jobs: int | None) -> Iterator[tuple[str, Record]]:
     """Each cell's record as it ends. When a worker dies, the cells that were under way run again singly."""
     waiting, to_isolate = {cell.key: cell for cell in cells}, 0
     while waiting:
         batch = list(waiting.values())[: 1 if to_isolate else None]
-        parallel = Parallel(
-            n_jobs,
-            return_as="generator_unordered",
-            batch_size=1,
-            initializer=_exit_with,
-            initargs=(os.getpid(),),
-        )
         try:
-            for key, record in parallel(delayed(_attempt)(cell) for cell in batch):
+            for key, record in workers(n_jobs)(delayed(_attempt)(cell) for cell in batch):
                 del waiting[key]
                 yield key, record
         except TerminatedWorkerError:
