@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-import pennylane as qml
+from joblib import Parallel, delayed
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import zz_feature_map
@@ -18,21 +18,29 @@ def kernel(encoder, train, queries):
     return QuantumKernel(encoder, scaler=None).fit(train).transform(queries)
 
 
-def pennylane_zz(entanglement, train, queries):
-    n = train.shape[1]
-    pairs = [(i, j) for i in range(n) for j in range(i + 1, n if entanglement == "full" else min(n, i + 2))]
+def lightning_states(entanglement, X):
+    from pennylane_lightning.lightning_qubit_ops import StateVectorC128
 
-    @qml.qnode(qml.device("default.qubit", wires=n), diff_method=None)
-    def states(X):
+    n = X.shape[1]
+    pairs = [(i, j) for i in range(n) for j in range(i + 1, n if entanglement == "full" else min(n, i + 2))]
+    vector, states = StateVectorC128(n), np.empty((len(X), 2**n), dtype=complex)
+    for x, state in zip(X.tolist(), states, strict=True):
+        vector.resetStateVector()
         for _ in range(2):
             for i in range(n):
-                qml.Hadamard(i)
-                qml.RZ(2 * X[:, i], i)
+                vector.Hadamard([i], False, [])
+                vector.RZ([i], False, [2 * x[i]])
             for i, j in pairs:
-                qml.IsingZZ(2 * (np.pi - X[:, i]) * (np.pi - X[:, j]), [i, j])
-        return qml.state()
+                vector.IsingZZ([i, j], False, [2 * (np.pi - x[i]) * (np.pi - x[j])])
+        vector.getState(state)
+    return states
 
-    return np.abs(states(queries).conj() @ states(train).T) ** 2
+
+def lightning_zz(entanglement, train, queries, processes):
+    parts = np.array_split(np.vstack([train, queries]), processes)
+    found = Parallel(processes)(delayed(lightning_states)(entanglement, part) for part in parts)
+    left, right = np.split(np.vstack(found) if processes > 1 else found[0], [len(train)])
+    return np.abs(right.conj() @ left.T) ** 2
 
 
 def qiskit_ml_zz(entanglement, train, queries):
@@ -53,11 +61,12 @@ def zz_matrices():
         X, _ = synthetic(1372, n)
         data = X[:1097], X[1097:]
         ours, matrix = timed(partial(kernel, f"zz:entanglement={entanglement}", *data))
-        for peer, work, target in [
-            ("PennyLane broadcasting", pennylane_zz, 5 if n == 4 else 10),
-            ("Qiskit ML statevector kernel", qiskit_ml_zz, 50),
-        ]:
-            theirs, expected = timed(partial(work, entanglement, *data), patience=3)
+        runs = [timed(partial(lightning_zz, entanglement, *data, processes), 3) for processes in (1, 2)]
+        peers = [("PennyLane Lightning, driven directly", min(runs, key=lambda run: run[0]), 2)]
+        if n <= 10:  # beyond, it takes minutes
+            run = timed(partial(qiskit_ml_zz, entanglement, *data), patience=2)
+            peers.append(("Qiskit ML statevector kernel", run, 50))
+        for peer, (theirs, expected), target in peers:
             np.testing.assert_allclose(matrix, expected, atol=1e-10)
             row(f"{n} qubits, {entanglement}", ours, peer, theirs, target)
 

@@ -19,7 +19,7 @@ P, SHOTS, SAMPLED_PAIRS, SAMPLED_SHOTS = 0.1, 1024, 2, 64
 OPTIONS = {"encoder": "ising_xy:span=2pi", "noise": f"depolarizing:p={P}", "scaler": None, "random_state": 0}
 
 
-def bell_basis_test(pair):
+def bell_basis_test(pair, noisy):
     n = len(pair[0])
     registers = range(0, 2 * n, 2), range(1, 2 * n, 2)  # interleaved, which keeps every gate short
     circuit = QuantumCircuit(2 * n, 2 * n)
@@ -31,7 +31,7 @@ def bell_basis_test(pair):
             circuit.unitary(XXPlusYYGate(np.pi / 2).to_matrix(), qubits[link : link + 2])
         for link in range(n - 1):
             circuit.cx(*qubits[link : link + 2])
-        for qubit in qubits:
+        for qubit in qubits if noisy else ():
             circuit.append(depolarizing_error(4 * P / 3, 1), [qubit])
     for a, b in zip(*registers, strict=True):
         circuit.cx(a, b)
@@ -40,9 +40,9 @@ def bell_basis_test(pair):
     return circuit
 
 
-def on_aer(train, queries, shots):
+def on_aer(train, queries, shots, noisy=True):
     pairs = zip(queries[:SAMPLED_PAIRS], train[:SAMPLED_PAIRS], strict=True)
-    circuits = [bell_basis_test(pair) for pair in pairs]
+    circuits = [bell_basis_test(pair, noisy) for pair in pairs]
     # Aer bounds the memory by the widest bonds that the gates could make, far above what they do make.
     simulator = AerSimulator(method="matrix_product_state", seed_simulator=0, max_memory_mb=2**30)
     result = simulator.run(circuits, shots=shots, memory=True).result()
@@ -73,15 +73,18 @@ def main():
     # Under noise Aer simulates every shot afresh, so its time is in proportion to them.
     sampled = timed(partial(on_aer, train, queries, SAMPLED_SHOTS), 1)[0]
     theirs = sampled / SAMPLED_PAIRS * SHOTS / SAMPLED_SHOTS
-    peer = f"Aer's matrix product method, scaled to 1,024 shots from {SAMPLED_SHOTS}"
+    # These errors only flip the bits that are read, so an expert could add them to a noiseless run.
+    noiseless = timed(partial(on_aer, train, queries, SHOTS, noisy=False), 1)[0] / SAMPLED_PAIRS
+    peer = "Aer's matrix product method, 1,024 shots without the noise"
 
     section(f"Breast cancer, {len(queries)} x {len(train)} noisy overlaps on 30 qubits, for each pair")
     for work, shots in (("exact", None), ("1,024 shots", SHOTS)):
         seconds, matrix = timed(partial(ours, train, queries, shots), repeats=3)
-        row(work, seconds / matrix.size, peer, theirs, 100)
+        row(work, seconds / matrix.size, peer, noiseless, 100)
+    row(work, seconds / matrix.size, f"the same with noise, scaled from {SAMPLED_SHOTS} shots", theirs, 100)
     # Fitting tests each of the 20 rows against itself, and so does each of the 4 queries.
     seconds, _ = timed(partial(neighbors, train[:20], queries[:4], "bell_test"), repeats=3)
-    row("`bell_test`, 1,024 joint shots", seconds / (20 * 4 + 24), peer, theirs)
+    row("`bell_test`, 1,024 joint shots", seconds / (20 * 4 + 24), peer, noiseless)
     seconds, _ = timed(partial(neighbors, train, queries, "bloch"), repeats=3)
     print(f"\n`bloch` with 1,024 joint shots, all rows: {duration(seconds)}")
 

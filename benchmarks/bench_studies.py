@@ -96,4 +96,5 @@ def verdicts(seeds: int = 200, with_svm: int = 60) -> None:
 
 if __name__ == "__main__":
     speed()
-    verdicts()
+    if sys.argv[1:] != ["speed"]:
+        verdicts()
