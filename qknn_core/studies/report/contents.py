@@ -55,7 +55,9 @@ def section_of(document: Record, data: dict[str, Data], name: str = "") -> Secti
             _illustrate(section, document, dataset, arms, data)
     if "circuits" in document["figures"] and (circuits := illustrations.circuits(document["results"])):
         section.heading("Circuits")
-        caption = f"Each template for {illustrations.DRAWN_FEATURES} features, without noise."
+        caption = (
+            f"Each template for {illustrations.DRAWN_FEATURES} features, without noise or a fitted span."
+        )
         section.figures(caption, circuits)
     versions = sorted({version for arm in document["results"] for version in arm["versions"]})
     seeds = ", ".join(map(str, document["seeds"]))

@@ -182,7 +182,8 @@ def confusion(dataset: str, arm: Record, classes: list[str]) -> Figure:
     if len(classes) <= _MOST_COUNTS_WRITTEN:
         for (true, predicted), count in np.ndenumerate(counts):
             color = "white" if shares[true, predicted] > 0.6 else _INK
-            ax.text(predicted, true, f"{count:,}", ha="center", va="center", color=color, fontsize=9)
+            label = ax.text(predicted, true, f"{count:,}", ha="center", va="center", color=color, fontsize=9)
+            label.set_in_layout(False)  # it lies inside the axes, and measuring each is slow
     if len(classes) <= _MOST_CLASS_NAMES:
         names = [_wrapped(name, 18) for name in classes]
         crowded = len(names) * max(map(len, names)) > 27
