@@ -223,7 +223,8 @@ class QKNNClassifier(ClassifierMixin, NeighborsEstimator):
     code : plugin or None, default=None
         An error-correcting code around the noise that follows encoding.
     scaler : "minmax" or None, default="minmax"
-        "minmax" learns each feature's range in `fit` and clips later rows to it.
+        "minmax" learns each feature's range in `fit`, without outliers. Later rows may pass it as far
+        as the span leaves room.
     learn : bool, default=False
         Whether `fit` trains a scale for each feature, and any weights that the encoder declares.
     budget : int, str or None, default=None
