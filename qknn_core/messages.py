@@ -15,6 +15,11 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
+def printable_lines(lines: list[str]) -> str:
+    """The lines as one text, with no line break but those between them."""
+    return "\n".join(map(printable, lines))
+
+
 def quoted(text: object) -> str:
     """Users' text for a message: short, on one line, and with terminal codes spelt out."""
     text = str(text)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import gc
 import logging
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError
 
 from qknn_core.cli.terminal import EscapingFormatter, escaped
 from qknn_core.errors import BackendError, QknnError
+from qknn_core.loading import load_without_collecting
 
 COMMANDS = {
     "run": "Cross-validate a model beside classical k-NN.",
@@ -49,8 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     say_once = cache(logging.getLogger("qknn").warning)
     warnings.showwarning = lambda message, *_, **__: say_once(str(message))
     try:
-        if arguments is None:
-            _load_without_collecting(sys.argv[1:2])
+        if arguments is None and sys.argv[1:] and sys.argv[1] in COMMANDS:
+            load_without_collecting(f"{__name__}.{sys.argv[1]}")
         return int(app(arguments, exit_on_error=False, print_error=False) or 0)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -63,12 +62,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1 if isinstance(error, BackendError) else 2
     except KeyboardInterrupt:
         return 130
-
-
-def _load_without_collecting(names: Sequence[str]) -> None:
-    """Imports make many objects and no garbage, so looking for some only slows the start."""
-    gc.disable()
-    for name in COMMANDS.keys() & names:
-        import_module(f"{__name__}.{name}")
-    gc.freeze()
-    gc.enable()

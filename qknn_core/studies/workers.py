@@ -1,11 +1,12 @@
 """The worker processes that measure a study's cells, and then save its figures."""
 
-import gc
 import os
 import threading
 import time
 
 from joblib import Parallel
+
+from qknn_core.loading import load_without_collecting
 
 
 def workers(n_jobs: int | None) -> Parallel:
@@ -24,9 +25,4 @@ def _start(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-    # Imports make many objects and no garbage, so looking for some only slows the worker.
-    gc.disable()
-    import qknn_core.estimators.neighbors  # noqa: F401
-
-    gc.freeze()
-    gc.enable()
+    load_without_collecting("qknn_core.estimators.neighbors")

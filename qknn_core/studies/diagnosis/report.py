@@ -13,10 +13,10 @@ from matplotlib.ticker import EngFormatter, NullLocator
 from qknn_core.studies.diagnosis import wording
 from qknn_core.studies.diagnosis.findings import Findings
 from qknn_core.studies.diagnosis.kernels import CONCENTRATED, Setting
-from qknn_core.studies.report.figures import style
+from qknn_core.studies.report.figures import COLORS, GREY, style
 from qknn_core.studies.report.page import Section, write_page
 
-_BLUE, _ORANGE, _GREY = "#0072B2", "#D55E00", "#7A8491"
+_BLUE, _ORANGE = COLORS[:2]
 _SMALLEST_DRAWN = 1e-10
 
 
@@ -44,7 +44,7 @@ def _kernels(found: Findings) -> Section:
         tone="small",
     )
     figure, ax = _axes("Spectrum", "Rank of the eigenvalue", "Share of the trace")
-    for facts, color, dashes in ((found.quantum, _BLUE, "-"), (found.classical, _GREY, "--")):
+    for facts, color, dashes in ((found.quantum, _BLUE, "-"), (found.classical, GREY, "--")):
         shares = [share for share in facts.spectrum if share > _SMALLEST_DRAWN]
         ax.loglog(range(1, len(shares) + 1), shares, dashes, marker=".", color=color, label=facts.name)
     ax.set_xlim(0.8, 1.2 * found.sampled_rows)
@@ -77,7 +77,7 @@ def _variances(found: Findings, settings: list[Setting], against: str) -> Figure
     given = settings.index(found.setting)
     ax.loglog(places, variances, "o-", color=_BLUE)
     ax.plot(places[given], variances[given], "o", color=_ORANGE, markersize=10, label="As given")
-    ax.axhline(CONCENTRATED**2, color=_GREY, linestyle=":")
+    ax.axhline(CONCENTRATED**2, color=GREY, linestyle=":")
     _label_plainly(ax.xaxis, ax.yaxis)
     gap = (places[-1] / places[0]) ** 0.1
     apart = [a for a, b in zip(places, [*places[1:], np.inf], strict=True) if b > gap * a]
@@ -99,7 +99,7 @@ def _shots(found: Findings) -> Section:
         ax.semilogx(
             *np.transpose(way.curve), look, color=color, markersize=4, label=f"{way.distance}, {way.search}"
         )
-    ax.axhline(found.ranking.recall, color=_GREY, linestyle=":")
+    ax.axhline(found.ranking.recall, color=GREY, linestyle=":")
     ax.set_ylim(-0.02, 1.02)
     _label_plainly(ax.xaxis)
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))

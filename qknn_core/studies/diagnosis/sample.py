@@ -16,9 +16,9 @@ from qknn_core.estimators.selection import ChiSquareSelector
 from qknn_core.estimators.state_rows import holds_states, needs_state_encoder, state_rows
 from qknn_core.interfaces import Encoder
 from qknn_core.messages import counted
+from qknn_core.tables.limits import MAX_CLASSES
 
 FEWEST_ROWS = 10
-MOST_CLASSES = 1000
 _KEPT_OF_EACH_CLASS = 10
 
 
@@ -91,7 +91,7 @@ def _checked_target(X: Any, y: Array, continuous: bool) -> Array:
     values = np.asarray(pd.to_numeric(y, errors="coerce"), dtype=float) if continuous else pd.factorize(y)[0]
     if (bad := np.flatnonzero(~np.isfinite(values) if continuous else values < 0)).size:
         raise InputError(f"Row {bad[0]} has no {'finite number' if continuous else 'class'} in y. Remove it.")
-    if not continuous and values.max() >= min(MOST_CLASSES, len(y) - 1):
+    if not continuous and values.max() >= min(MAX_CLASSES, len(y) - 1):
         raise InputError(
             f"y names {counted(int(values.max()) + 1, 'class')} for {len(y):,} rows, which are too many. "
             "If it is a quantity, pass task='regression'."

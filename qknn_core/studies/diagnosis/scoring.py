@@ -9,10 +9,10 @@ from qknn_core.circuit.arrays import Floats
 from qknn_core.interfaces import select_nearest
 from qknn_core.studies.diagnosis.measures import Gram
 from qknn_core.studies.diagnosis.sample import Sample
+from qknn_core.studies.run.statistics import ALPHA
+from qknn_core.studies.spec.data import UNEVEN
 
 _RIDGES = (10, 1, 0.1, 0.01, 1e-3, 1e-4)
-_UNEVEN = 1.5
-_ALPHA = 0.05
 # A smaller gap can come from the steps between the bandwidths and ridges that are tried.
 _LEAST_GAIN = 0.02
 
@@ -30,7 +30,7 @@ class Scorer:
         _, self._classes, counts = np.unique(sample.y, return_inverse=True, return_counts=True)
         self._priors = counts / len(sample)
         self._scale = np.sqrt(1 - self._priors @ self._priors)  # undoes that of the targets
-        uneven = counts.max() > _UNEVEN * counts.min()
+        uneven = counts.max() > UNEVEN * counts.min()
         self.name = "balanced accuracy" if uneven else "accuracy"
         self._weights = counts.mean() / counts if uneven else np.ones(len(counts))
         chance = 1 / len(counts) if uneven else self._priors.max()
@@ -63,7 +63,7 @@ class Scorer:
         """Whether the best of so many `tries` leads beyond chance. Copies of a row count as one draw."""
         gaps = ours - theirs
         spread = np.linalg.norm(np.bincount(self.groups, gaps))
-        return bool(gaps.mean() > _LEAST_GAIN and gaps.sum() > ndtri(1 - _ALPHA / 2 / tries) * spread)
+        return bool(gaps.mean() > _LEAST_GAIN and gaps.sum() > ndtri(1 - ALPHA / 2 / tries) * spread)
 
     def _credit(self, predictions: Floats) -> Floats:
         if self._continuous:

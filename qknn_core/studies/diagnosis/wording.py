@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import sqrt
 
 from qknn_core.execution.accounting.cost import written
-from qknn_core.messages import counted, printable
+from qknn_core.messages import counted, printable_lines
 from qknn_core.progress import duration
 from qknn_core.studies.diagnosis.findings import Findings
 from qknn_core.studies.diagnosis.kernels import Setting
@@ -17,13 +17,13 @@ _SMALL_DIFFERENCE = 2
 def as_plain_text(found: Findings) -> str:
     """What `qknn diagnose` prints."""
     blocks = [
-        _lines([heading(found), *found.notes]),
+        printable_lines([heading(found), *found.notes]),
         str(kernels_table(found)),
         geometry(found),
         str(settings_table(found, found.by_qubits)) if len(found.by_qubits) > 1 else "",
         str(settings_table(found, found.by_span)) if found.by_span else "",
-        _lines([ranking_task(found), *str(ways_table(found)).split("\n"), *found.ranking.basis]),
-        _lines(summary(found)),
+        printable_lines([ranking_task(found), *str(ways_table(found)).split("\n"), *found.ranking.basis]),
+        printable_lines(summary(found)),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -181,7 +181,3 @@ def _goal(found: Findings) -> str:
         f"{100 * ranking.recall:g}% of the {counted(ranking.neighbors, 'nearest neighbour')} of "
         f"{counted(ranking.queries, 'new row')} among {ranking.references:,}{sampled}"
     )
-
-
-def _lines(lines: list[str]) -> str:
-    return "\n".join(map(printable, lines))

@@ -20,8 +20,8 @@ from qknn_core.studies.spec.metrics import METRICS
 from qknn_core.studies.spec.study import Record
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-_COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#8C510A")
-_GREY, _INK = "#7A8491", "#1C2430"
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#8C510A")
+GREY, _INK = "#7A8491", "#1C2430"
 _MARKERS = "osD^vP<X>"
 # Matplotlib's own font has no Chinese, Japanese or Korean. These are the usual ones on each system.
 _FALLBACK_FONTS = {
@@ -44,7 +44,7 @@ def style() -> AbstractContextManager[None]:
         "axes.titlesize": 10.5,
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.edgecolor": _GREY,
+        "axes.edgecolor": GREY,
         "axes.axisbelow": True,
         "grid.color": "#E4E8ED",
         "legend.frameon": False,
@@ -78,7 +78,7 @@ def scores(dataset: str, arms: list[Record], published: list[Record]) -> Figure:
     figure = _figure(5.4, 1.15 + 0.42 * len(arms))
     ax, score = figure.subplots(), score_of(arms[0])
     for row, arm in enumerate(arms):
-        color = _COLORS[0] if is_quantum(arm) else _GREY
+        color = COLORS[0] if is_quantum(arm) else GREY
         singles = np.unique([split[score] for split in arm["splits"] if split[score] is not None])
         ax.plot(singles, np.full(len(singles), row), "|", color=color, alpha=0.35, markersize=9)
         ax.plot(_ends(arm), [row, row], color=color, linewidth=2.2)
@@ -111,9 +111,7 @@ def noise_curves(
             if curve := [arm for arm in arms if (arm["label"], channel_of(arm)) == (label, channel)]:
                 legend[label] = _curve(ax, curve, place, "noise_level")
         for arm, dashes in zip(baselines, cycle((":", "-.", "--"))):
-            legend[arm["label"]] = ax.axhline(
-                arm[score_of(arm)], color=_GREY, linestyle=dashes, linewidth=1.3
-            )
+            legend[arm["label"]] = ax.axhline(arm[score_of(arm)], color=GREY, linestyle=dashes, linewidth=1.3)
         drawn = {arm["label"] for arm in arms if channel_of(arm) == channel}
         for entry in (e for e in published if e["label"] in drawn and e["noise_level"] is not None):
             ax.plot(entry["noise_level"], entry["value"], "*", color=_INK, markersize=11, zorder=5)
@@ -151,7 +149,7 @@ def predictions(dataset: str, arm: Record, target: str, limits: tuple[float, flo
     true, predicted = np.transpose(arm["predictions"])
     figure = _figure(3.5, 4.8)
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(5, 2))
-    look: Any = {"s": 9, "alpha": 0.55, "linewidths": 0, "color": _COLORS[0] if is_quantum(arm) else _GREY}
+    look: Any = {"s": 9, "alpha": 0.55, "linewidths": 0, "color": COLORS[0] if is_quantum(arm) else GREY}
     top.plot(limits, limits, color=_INK, linewidth=0.8)
     top.scatter(true, predicted, **look)
     top.set(ylabel="Predicted", title=_wrapped(f"{name_of(arm)} on {dataset}", 32))
@@ -163,7 +161,7 @@ def predictions(dataset: str, arm: Record, target: str, limits: tuple[float, flo
 
 def _curve(ax: Axes, arms: list[Record], place: int, along: str) -> Line2D:
     """Earlier curves lie on top, and every other one is dashed, so that equal curves both show."""
-    color, marker = _COLORS[place % len(_COLORS)], _MARKERS[place % len(_MARKERS)]
+    color, marker = COLORS[place % len(COLORS)], _MARKERS[place % len(_MARKERS)]
     look: Any = {"linestyle": (0, (4, 2)) if place % 2 else "-", "zorder": 3 + 1 / (1 + place)}
     points = sorted((arm[along], arm[score_of(arm)], *_ends(arm)) for arm in arms)
     levels, means, lows, highs = zip(*points, strict=True)
@@ -202,8 +200,8 @@ def roc(dataset: str, arms: list[Record], rates: list[float]) -> Figure:
     ax.plot([0, 1], [0, 1], color="#D0D5DC", linewidth=1)
     lines = []
     dashes = cycle(("--", ":", "-."))
-    for arm, own in zip(arms, cycle(_COLORS)):
-        color, line = (own, "-") if is_quantum(arm) else (_GREY, next(dashes))
+    for arm, own in zip(arms, cycle(COLORS)):
+        color, line = (own, "-") if is_quantum(arm) else (GREY, next(dashes))
         lines += ax.plot([0, *rates], [0, *arm["roc"]], color=color, linestyle=line, linewidth=1.6)
     names = [f"{_wrapped(name_of(arm), 40)}, AUC {arm['auc']:.3f}" for arm in arms]
     ax.legend(lines, names, loc="lower right", frameon=True, edgecolor="white", framealpha=0.9)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qknn_core.messages import aligned, counted, printable
+from qknn_core.messages import aligned, counted, printable_lines
 from qknn_core.studies.spec.metrics import CLASSIFICATION, ERRORS, METRICS, REGRESSION
 from qknn_core.studies.spec.models import BASELINE
 from qknn_core.studies.spec.study import Record
@@ -311,11 +311,18 @@ def as_plain_text(document: Record) -> str:
     seeds = f"{counted(len(document['seeds']), 'seed')} ({', '.join(map(str, document['seeds']))})"
     for name, facts in document["datasets"].items():
         arms = arms_on(document, name)
-        heading = _lines([describe_data(name, facts), f"{describe_splits(document, facts)}, {seeds}"])
-        blocks += [heading, str(scores_table(arms, facts)), str(costs_table(arms)), _lines(remarks(arms))]
-    blocks += [str(published_table(document)), _lines(caveats(document)), _lines(verdict(document))]
+        heading = printable_lines(
+            [describe_data(name, facts), f"{describe_splits(document, facts)}, {seeds}"]
+        )
+        blocks += [
+            heading,
+            str(scores_table(arms, facts)),
+            str(costs_table(arms)),
+            printable_lines(remarks(arms)),
+        ]
+    blocks += [
+        str(published_table(document)),
+        printable_lines(caveats(document)),
+        printable_lines(verdict(document)),
+    ]
     return "\n\n".join(filter(None, blocks))
-
-
-def _lines(lines: list[str]) -> str:
-    return "\n".join(map(printable, lines))

@@ -19,7 +19,7 @@ from qknn_core.studies.spec.splits import Protocol, strata_of
 from qknn_core.tables import Table
 
 # Classes are uneven once the largest has this many times the rows of the smallest.
-_UNEVEN = 1.5
+UNEVEN = 1.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Data:
     @property
     def uneven(self) -> bool:
         counts = np.bincount(self.strata)
-        return not self.table.continuous and bool(counts.max() >= _UNEVEN * counts.min())
+        return not self.table.continuous and bool(counts.max() >= UNEVEN * counts.min())
 
     @cached_property
     def duplicates(self) -> int:
