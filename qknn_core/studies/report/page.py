@@ -65,7 +65,8 @@ def write_page(path: Path, title: str, sections: list[Section], n_jobs: int | No
             base = re.sub(r"[^a-z0-9]+", "-", f"{section.name} {name}".lower())[:100].strip("-")
             names = (folder / stem for stem in chain([base], (f"{base}-{n}" for n in count(2))))
             files[figure] = next(free for free in names if free not in files.values())
-    list(workers(n_jobs)(delayed(_save)(figure, file.absolute()) for figure, file in files.items()))
+    # Left open, joblib could take a cluster's workers, which would save the files on their own machines.
+    list(workers(n_jobs or 1)(delayed(_save)(figure, file.absolute()) for figure, file in files.items()))
 
     def embed(figure: Figure) -> dict[str, Any]:
         return {
