@@ -44,6 +44,23 @@ def accuracy() -> None:
     print(f"| mean | {' | '.join(f'{score:.3f}' for score in np.mean(scores, axis=0))} |")
 
 
+def moved_to_shots() -> None:
+    print("\n### Fitted exactly, and then given 1,024 shots\n")
+    print("| Model | Exact | With shots | With shots and no second fit |\n|---|---|---|---|")
+    for learn in (False, True):
+        scores = []
+        for _, X, y in tables():
+            kept = np.random.default_rng(0).permutation(len(X))[:400]
+            for train, test in FOLDS.split(kept):
+                model = QSVC(learn=learn, random_state=0).fit(X[kept[train]], y[kept[train]])
+                score = partial(model.score, X[kept[test]], y[kept[test]])
+                exact = score()
+                model.set_params(shots=1024)
+                sampled, model.for_shots_ = score(), None
+                scores.append([exact, sampled, score()])
+        print(f"| `QSVC(learn={learn})` | {' | '.join(f'{mean:.3f}' for mean in np.mean(scores, axis=0))} |")
+
+
 def speed(n_rows: int = 500) -> None:
     section("Choosing C among five values")
     X, y = synthetic(n_rows, 10)
@@ -56,5 +73,6 @@ def speed(n_rows: int = 500) -> None:
 
 if __name__ == "__main__":
     accuracy()
+    moved_to_shots()
     if sys.argv[1:] != ["accuracy"]:
         speed()
